@@ -1,0 +1,1 @@
+"""Labelled frames: reading, selecting, mixing and sampling them."""

@@ -1,0 +1,20 @@
+"""Label formats, one to a module. Each has `find`, which gives a reader for every split if the layout is its own."""
+
+from pathlib import Path
+
+from uavlit.config import SourceConfig
+from uavlit.data.formats import anti_uav, coco, visdrone, voc, yolo
+from uavlit.data.formats.labels import Splits
+from uavlit.errors import UserError
+
+# COCO comes before YOLO: where a set has both, only COCO holds metadata and ignore regions.
+_FORMATS = {"anti-uav": anti_uav, "coco": coco, "voc": voc, "visdrone": visdrone, "yolo": yolo}
+
+
+def recognise(path: Path, source: SourceConfig) -> tuple[str, Splits]:
+    if not path.exists():
+        raise UserError(f"The data path {path} does not exist. Give a folder, a data.yaml or a COCO file.")
+    for name, module in _FORMATS.items():
+        if splits := module.find(path, source):
+            return name, splits
+    raise UserError(f"{path} holds no labelled images in a known layout: {', '.join(_FORMATS)}. See docs/data.md.")

@@ -1,0 +1,162 @@
+"""What a format's reader collects, and the checks that turn it into Records."""
+
+from array import array
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from uavlit.boxes import clipped, sides
+from uavlit.data.probe import FAULTS, probe
+from uavlit.data.records import BAD_LABELS, BAD_PIXELS, STILL, Problem, Records, offsets_of
+from uavlit.errors import UserError
+
+MAX_BOXES_PER_IMAGE = 20_000
+MAX_LABEL_FILE_BYTES = 16 * 2**20
+
+
+class Labels:
+    """One split. Add a frame, then its boxes, then the next frame."""
+
+    def __init__(self, root: Path, *, normalised: bool = False) -> None:
+        self.root = root  # where a meta.csv would be
+        self.normalised = normalised  # boxes are in fractions of the frame
+        self.classes: dict[int, str] = {}  # by the source's id
+        self.problems: list[Problem] = []
+        self._frames: list[tuple[str, int, str, int, str]] = []
+        self._declared_sizes = array("q")
+        self._metadata: dict[str, dict[int, str]] = {}
+        self._bad_frames: list[int] = []
+        self._rows = array("d")  # frame, line, class id, ignored, left, top, right, bottom
+        self._poses: dict[int, str] = {}
+
+    def add_frame(
+        self,
+        path: str,
+        name: str,
+        label_file: str,
+        *,
+        image_id: int | None = None,
+        size_wh: tuple[int, int] = (0, 0),
+        position: int = STILL,
+        metadata: Mapping[str, str] | None = None,
+    ) -> None:
+        frame = len(self._frames)
+        self._frames.append((path, position, name, frame if image_id is None else image_id, label_file))
+        self._declared_sizes.extend(size_wh)
+        for key, value in (metadata or {}).items():
+            self._metadata.setdefault(key, {})[frame] = value
+
+    def add_box(self, box: Sequence[float], class_id: int, line: int = 0, ignored: bool = False, pose: str = "") -> None:
+        if pose:
+            self._poses[len(self._rows) // 8] = pose
+        self._rows.extend((len(self._frames) - 1, line, class_id, ignored, *box))
+
+    def reject_frame(self, message: str, line: int | None = None) -> None:
+        """The frame added last has a label that cannot be understood, so its objects would pass for background."""
+        self._reject(len(self._frames) - 1, message, line)
+
+    def class_ids_used(self) -> set[int]:
+        return set(map(int, self._rows[2::8]))
+
+    def _reject(self, frame: int, message: str, line: int | None) -> None:
+        self._bad_frames.append(frame)
+        self.problems.append(Problem(self._frames[frame][4], line or None, message, BAD_LABELS))
+
+    def records(self) -> Records:
+        if not self._frames:
+            raise UserError(f"{self.root}: a split has no images.")
+        paths, positions, names, ids, _ = (np.array(column) for column in zip(*self._frames, strict=True))
+        stills = positions == STILL
+        seen = probe(paths[stills].tolist())
+        probed = np.zeros(len(paths), seen.dtype)
+        probed[stills] = seen
+        sizes = self._checked_sizes(probed)
+
+        rows = np.frombuffer(self._rows).reshape(-1, 8)
+        owners = rows[:, 0].astype(np.int64)
+        if len(rows) and (counts := np.bincount(owners)).max() > MAX_BOXES_PER_IMAGE:
+            raise UserError(f"{paths[counts.argmax()]} has more than {MAX_BOXES_PER_IMAGE:,} boxes, the limit.")
+        boxes, kept = self._checked_boxes(rows, sizes[owners])
+        faults = np.where(probed["fault"] > 0, BAD_PIXELS, 0)
+        faults[self._bad_frames] |= BAD_LABELS
+        class_ids = sorted(self.classes)
+        return Records(
+            paths=paths,
+            positions=positions,
+            names=names,
+            ids=ids,
+            sizes=sizes,
+            faults=faults,
+            times=probed["time"],
+            thumbnails=probed["thumbnail"],
+            offsets=offsets_of(np.bincount(owners[kept], minlength=len(paths))),
+            boxes=boxes[kept],
+            labels=np.searchsorted(class_ids, rows[kept, 2]),
+            ignored=rows[kept, 3] > 0,
+            poses=_column(self._poses, len(rows))[kept],
+            classes=tuple(self.classes[class_id] for class_id in class_ids),
+            category_ids=tuple(class_ids),
+            metadata={key: _column(values, len(paths)) for key, values in self._metadata.items()},
+            problems=tuple(self.problems),
+        )
+
+    def _checked_sizes(self, probed: np.ndarray) -> np.ndarray:
+        for frame in np.flatnonzero(probed["fault"]):
+            self.problems.append(Problem(self._frames[frame][0], None, FAULTS[probed["fault"][frame]], BAD_PIXELS))
+        declared, actual = np.frombuffer(self._declared_sizes, np.int64).reshape(-1, 2), probed["size"]
+        for frame in np.flatnonzero(declared.all(1) & actual.all(1) & (declared != actual).any(1)):
+            found, stated = ("{}x{}".format(*size[frame]) for size in (actual, declared))
+            message = f"{self._frames[frame][2]} is {found} when upright, but its labels are for {stated}"
+            self._reject(frame, message, None)
+        return np.where(actual > 0, actual, declared)
+
+    def _checked_boxes(self, rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Boxes in pixels, clipped to their frames, and which of them to keep."""
+        unknown_size = ~sizes.all(1)  # the image is unreadable, which is reported already
+        sizes = np.where(unknown_size[:, None], 2**20, sizes)
+        written = rows[:, 4:] * np.tile(sizes, 2) if self.normalised else rows[:, 4:]
+        boxes = clipped(written, sizes)
+        with np.errstate(invalid="ignore"):
+            malformed = ~np.isfinite(written).all(1) | (sides(written) < 0).any(1)
+            empty = (sides(written) == 0).any(1) & ~malformed
+            outside = (sides(boxes) <= 0).any(1) & ~malformed & ~empty
+        unnamed = ~np.isin(rows[:, 2], list(self.classes))
+        hint = " (values must be fractions of the image size)" if self.normalised else ""
+        for wrong, message in [
+            (malformed, "has a negative size, or a value that is not a number"),
+            (outside, f"lies wholly outside the image{hint}"),
+            (unnamed, f"has a class id that is not one of the named ones, {sorted(self.classes)}"),
+        ]:
+            for frame, line in rows[wrong, :2].astype(int).tolist():
+                self._reject(frame, f"a box of {self._frames[frame][2]} {message}", line)
+        kept = ~(malformed | empty | outside | unnamed)
+        for noted, message in [
+            (empty, "has no area and is left out"),
+            (kept & (np.abs(boxes - written) > 1).any(1), "overshoots the image and is clipped"),
+        ]:
+            for frame, line in rows[noted, :2].astype(int).tolist():
+                _, _, name, _, label_file = self._frames[frame]
+                self.problems.append(Problem(label_file, line or None, f"a box of {name} {message}"))
+        return boxes, kept
+
+
+Splits = Mapping[str, Callable[[], Labels]]
+
+
+def _column(values: Mapping[int, str], length: int) -> np.ndarray:
+    given = np.array(list(values.values()), str)
+    column = np.full(length, "", given.dtype)
+    column[list(values)] = given
+    return column
+
+
+def numbers_in(row: str) -> list[float]:
+    """The fields of a label row. Commas separate them, unless spaces or semicolons already do."""
+    try:
+        return list(map(float, row.split()))
+    except ValueError:
+        fields = [field.strip(',"') for field in row.replace(";", " ").split()]
+    if len(fields) < 5:
+        fields = row.replace(",", " ").replace(";", " ").replace('"', " ").split()
+    return [float(field.replace(",", ".")) for field in fields if field]

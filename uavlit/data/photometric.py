@@ -1,0 +1,20 @@
+"""Changes of colour and texture, by albumentations."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from uavlit.errors import UserError
+from uavlit.recipes import ClassSpec
+
+
+def pipeline(steps: Sequence[ClassSpec]) -> Any:
+    """An albumentations Compose. Seed it before use: forked workers would otherwise repeat each other's draws."""
+    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it asks PyPI for a newer version
+    import albumentations
+
+    transforms = [step.create() for step in steps]
+    for step, transform in zip(steps, transforms, strict=True):
+        if not isinstance(transform, albumentations.ImageOnlyTransform):
+            raise UserError(f"data.augment.photometric: {step.class_path} could move objects away from their boxes. Remove it.")
+    return albumentations.Compose(transforms, strict=True)

@@ -1,0 +1,105 @@
+"""Looks once at every image file: its upright size, whether it decodes, and a thumbnail."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image
+from platformdirs import user_cache_path
+
+from uavlit.images import MAX_PIXELS, TOO_LARGE, capture_time
+
+CACHE_BYTES = 256 * 2**20
+_MISSING, _EMPTY, _DAMAGED, _HUGE = 1, 2, 3, 4
+FAULTS = {
+    _MISSING: "the image file is missing",
+    _EMPTY: "this is not a readable image: the file is empty",
+    _DAMAGED: "this is not a readable image: it is cut short or damaged",
+    _HUGE: TOO_LARGE,
+}
+_ROW = np.dtype([("key", "u8"), ("size", "i4", 2), ("fault", "u1"), ("time", "i8"), ("thumbnail", "u1", 64)])
+
+
+def probe(paths: Sequence[str]) -> np.ndarray:
+    """A row with size, fault (0 or a key of FAULTS), time and thumbnail for each file, remembered between runs."""
+    rows = np.zeros(len(paths), _ROW)
+    if not paths:
+        return rows
+    rows["key"] = np.frombuffer(b"".join(map(_key, paths)), "u8")
+    cache = user_cache_path("uavlit") / f"images-1-{_hashed(str(Path(paths[0]).parent)).hex()}.npy"
+    unknown = np.ones(len(paths), bool)
+    with suppress(OSError, ValueError, EOFError):  # the cache only ever saves time
+        known = np.load(cache)
+        nearest = known[np.searchsorted(known["key"], rows["key"]).clip(max=len(known) - 1)]
+        unknown = nearest["key"] != rows["key"]
+        rows[~unknown] = nearest[~unknown]
+    if unknown.any():
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for chunk in np.array_split(np.flatnonzero(unknown), len(paths) // 4096 + 1):
+                for index, found in zip(chunk, pool.map(_look, [paths[i] for i in chunk]), strict=True):
+                    rows[index] = (rows["key"][index], *found)
+        with suppress(OSError):
+            _remember(cache, rows[np.argsort(rows["key"])])
+    return rows
+
+
+def _thumbnail(grey: np.ndarray) -> np.ndarray:
+    small = cv2.resize(grey.astype(np.float32), (8, 8), interpolation=cv2.INTER_AREA).ravel()
+    if grey.dtype != np.uint8:
+        small = np.nan_to_num((small - small.min()) * 255 / max(float(np.ptp(small)), 1e-9))
+    return small.round().astype(np.uint8)
+
+
+def _hashed(text: str) -> bytes:
+    return hashlib.blake2b(os.fsencode(text), digest_size=8).digest()
+
+
+def _key(path: str) -> bytes:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return _hashed(path)
+    return _hashed(f"{path}/{status.st_size}/{status.st_mtime_ns}")
+
+
+def _look(path: str) -> tuple[tuple[int, int], int, int, np.ndarray | int]:
+    if not Path(path).is_file():
+        return (0, 0), _MISSING, 0, 0
+    if Path(path).stat().st_size == 0:
+        return (0, 0), _EMPTY, 0, 0
+    try:
+        with Image.open(path) as image:
+            width, height = image.size
+            if width * height > MAX_PIXELS:
+                return (0, 0), _HUGE, 0, 0
+            exif = image.getexif()
+            # Pillow reports a TIFF's size as upright already.
+            if image.format != "TIFF" and exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+                width, height = height, width
+            taken = capture_time(exif)
+            image.draft("L", (32, 32))  # a JPEG is then decoded at an eighth of its size
+            grey = np.asarray(image if image.mode[0] in "IF" else image.convert("L"))
+    except Image.DecompressionBombError:
+        return (0, 0), _HUGE, 0, 0
+    except (OSError, ValueError, SyntaxError):
+        return (0, 0), _DAMAGED, 0, 0
+    return (width, height), 0, int(taken.replace(tzinfo=UTC).timestamp()) if taken else 0, _thumbnail(grey)
+
+
+def _remember(cache: Path, rows: np.ndarray) -> None:
+    cache.parent.mkdir(parents=True, exist_ok=True)
+    with NamedTemporaryFile(dir=cache.parent, prefix="images-", delete=False) as file:  # runs may share the cache
+        np.save(file, rows)
+    Path(file.name).replace(cache)
+    used = 0
+    for path in sorted(cache.parent.glob("images-*"), key=lambda path: -path.stat().st_mtime):
+        used += path.stat().st_size
+        if used > CACHE_BYTES:
+            path.unlink()

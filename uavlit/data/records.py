@@ -1,0 +1,123 @@
+"""Labelled frames as flat arrays, which forked loader workers share without copying."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from uavlit.boxes import areas
+
+ANY_CLASS = -1  # the label of an ignore region that holds for every class
+STILL = -1  # the video position of a frame that is an image file
+BAD_PIXELS, BAD_LABELS = 1, 2  # the bits of Records.faults
+
+_PER_FRAME = ("paths", "positions", "names", "ids", "sizes", "faults", "times", "thumbnails")
+_PER_BOX = ("boxes", "labels", "ignored", "poses")
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    line: int | None
+    message: str
+    fault: int = 0  # BAD_PIXELS or BAD_LABELS if it makes a frame unusable
+
+    def __str__(self) -> str:
+        return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.message}"
+
+
+@dataclass(frozen=True)
+class Records:
+    """n frames with m boxes. Frame i has the boxes from offsets[i] to offsets[i + 1]."""
+
+    paths: np.ndarray  # (n,) str, absolute
+    positions: np.ndarray  # (n,) frame number within a video, or STILL
+    names: np.ndarray  # (n,) str, as the source calls them
+    ids: np.ndarray  # (n,) the source's image ids
+    sizes: np.ndarray  # (n, 2) width, height
+    faults: np.ndarray  # (n,) 0 for a usable frame
+    times: np.ndarray  # (n,) capture time in seconds from EXIF, 0 if unknown
+    thumbnails: np.ndarray  # (n, 64) uint8, to find pictures that come twice
+    offsets: np.ndarray  # (n + 1,)
+    boxes: np.ndarray  # (m, 4)
+    labels: np.ndarray  # (m,) position in classes, or ANY_CLASS
+    ignored: np.ndarray  # (m,) bool: neither an object nor background
+    poses: np.ndarray  # (m,) str, empty if unknown
+    classes: tuple[str, ...]
+    category_ids: tuple[int, ...]  # the source's id of each class
+    metadata: dict[str, np.ndarray] = field(default_factory=dict)  # each (n,) str, empty if unknown
+    problems: tuple[Problem, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def span(self, frame: int) -> slice:
+        """Where a frame's boxes are in the per-box arrays."""
+        return slice(self.offsets[frame], self.offsets[frame + 1])
+
+    @property
+    def owners(self) -> np.ndarray:
+        """(m,) the frame of each box."""
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    def count_per_frame(self, chosen_boxes: np.ndarray) -> np.ndarray:
+        return np.bincount(self.owners[chosen_boxes], minlength=len(self))
+
+    def object_sizes(self) -> np.ndarray:
+        """The square root of each object's area, in pixels."""
+        return np.sqrt(areas(self.boxes[~self.ignored]))
+
+    def take(self, frames: np.ndarray) -> "Records":
+        """The frames with these indices, which may repeat, or under this mask."""
+        frames = np.arange(len(self))[frames]
+        counts = np.diff(self.offsets)[frames]
+        offsets = offsets_of(counts)
+        rows = np.repeat(self.offsets[frames] - offsets[:-1], counts) + np.arange(offsets[-1])
+        return replace(
+            self,
+            offsets=offsets,
+            metadata={key: values[frames] for key, values in self.metadata.items()},
+            **{name: getattr(self, name)[frames] for name in _PER_FRAME},
+            **{name: getattr(self, name)[rows] for name in _PER_BOX},
+        )
+
+    def keeping_boxes(self, kept: np.ndarray) -> "Records":
+        offsets = offsets_of(self.count_per_frame(kept))
+        return replace(self, offsets=offsets, **{name: getattr(self, name)[kept] for name in _PER_BOX})
+
+    def with_classes_first(self, classes: Sequence[str], category_ids: Sequence[int]) -> "Records":
+        """Relabelled so that these classes come first, followed by any others that the frames have."""
+        names, ids = list(classes), list(category_ids)
+        for name, category_id in zip(self.classes, self.category_ids, strict=True):
+            if class_positions([name], names)[0] < 0:
+                names.append(name)
+                ids.append(max(ids) + 1 if category_id in ids else category_id)
+        relabel = np.append(class_positions(self.classes, names), ANY_CLASS)
+        return replace(self, labels=relabel[self.labels], classes=tuple(names), category_ids=tuple(ids))
+
+
+def offsets_of(counts: np.ndarray | Sequence[int]) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+
+
+def class_positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
+    """Where each name stands in another list of classes, whatever its letter case; -1 if it is not there."""
+    positions = {name.casefold(): position for position, name in enumerate(among)}
+    return np.array([positions.get(name.casefold(), -1) for name in names], np.int64)
+
+
+def concatenated(parts: Sequence[Records]) -> Records:
+    """One set from several, with classes matched by name."""
+    aligned = [parts[0]]
+    for part in parts[1:]:
+        aligned.append(part.with_classes_first(aligned[-1].classes, aligned[-1].category_ids))
+    columns = {name: np.concatenate([getattr(part, name) for part in aligned]) for name in _PER_FRAME + _PER_BOX}
+    keys = dict.fromkeys(key for part in parts for key in part.metadata)
+    return Records(
+        offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+        classes=aligned[-1].classes,
+        category_ids=aligned[-1].category_ids,
+        metadata={key: np.concatenate([p.metadata.get(key, np.full(len(p), "")) for p in parts]) for key in keys},
+        problems=tuple(problem for part in parts for problem in part.problems),
+        **columns,
+    )

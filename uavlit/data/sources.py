@@ -1,0 +1,93 @@
+"""From a source's settings to its frames."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+from uavlit.config import SourceConfig
+from uavlit.data import formats
+from uavlit.data.classes import check_class_map, mapped_classes
+from uavlit.data.formats import layout
+from uavlit.data.formats.labels import Labels
+from uavlit.data.metadata import with_name_fields, with_table
+from uavlit.data.records import BAD_LABELS, BAD_PIXELS, Records, concatenated
+from uavlit.data.selection import subset, without_poses
+from uavlit.data.splitting import hold_out
+from uavlit.errors import UserError, some_of, suggestion
+
+log = logging.getLogger(__name__)
+
+
+def records_of(labels: Labels, source: SourceConfig) -> Records:
+    """A split as it is on disk, with its metadata and its unusable frames."""
+    records = with_name_fields(labels.records(), source.name_pattern)
+    table = layout.child(labels.root, "meta.csv")
+    return with_table(records, table) if table else records
+
+
+def read_source(source: SourceConfig, split: str = "train") -> Records:
+    """The chosen frames of a source: of its own `split` if it names one, or else of this one."""
+    return read_training(source, hold_out_validation=False)[0] if split == "train" else read_scored(source, split)
+
+
+def read_training(source: SourceConfig, *, hold_out_validation: bool = True) -> tuple[Records, Records | None]:
+    """The frames to train on and, if asked for, those to validate on: the val split, or else a part held out."""
+    found = [formats.recognise(path, source)[1] for path in source.path]
+    names = [_chosen_split(path, splits, source.split, "train") for path, splits in zip(source.path, found, strict=True)]
+    train = [_without_unusable(records_of(splits[name](), source)) for splits, name in zip(found, names, strict=True)]
+    val = []
+    if hold_out_validation:
+        others = [splits["val"] for splits, name in zip(found, names, strict=True) if "val" in splits and name != "val"]
+        val = [_all_usable(records_of(read(), source)) for read in others]
+    check_class_map(source.class_map, train + val)
+    training, validation = _joined(train, source), _joined(val, source) if val else None
+    if hold_out_validation and validation is None:
+        training, validation, basis = hold_out(training)
+        log.info("There is no validation split, so %d frames are held out, split by %s.", len(validation), basis)
+    return without_poses(subset(training, source.fraction, source.subset_seed), source.exclude_poses), validation
+
+
+def read_scored(source: SourceConfig, split: str = "val", *, needs_pixels: bool = True) -> Records:
+    """Frames to score. None is left out for being unusable, as that would change the score."""
+    parts = []
+    for path in source.path:
+        splits = formats.recognise(path, source)[1]
+        records = records_of(splits[_chosen_split(path, splits, source.split, split)](), source)
+        parts.append(_all_usable(records, needs_pixels))
+    check_class_map(source.class_map, parts)
+    return without_poses(subset(_joined(parts, source), source.fraction, source.subset_seed), source.exclude_poses)
+
+
+def _joined(parts: list[Records], source: SourceConfig) -> Records:
+    return concatenated([mapped_classes(part, source.class_map) for part in parts])
+
+
+def _chosen_split(path: Path, splits: Mapping[str, object], asked: str | None, usual: str) -> str:
+    if asked is not None:
+        wanted = [asked, layout.split_in(asked), layout.UNSPLIT if asked == usual else None]
+    elif len(splits) == 1 or path.suffix.lower() == ".json":
+        wanted = [next(iter(splits))]
+    else:
+        wanted = [usual, {"test": "val", "val": "test", "train": "trainval"}.get(usual)]
+    for name in wanted:
+        if name is not None and name in splits:
+            return name
+    raise UserError(f"{path} has no split '{asked or usual}'. {suggestion(asked or usual, splits)}")
+
+
+def _without_unusable(records: Records) -> Records:
+    unusable = int((records.faults > 0).sum())
+    if not unusable:
+        return records
+    causes = some_of(problem for problem in records.problems if problem.fault)
+    if unusable > max(3, len(records) // 10) or unusable == len(records):
+        raise UserError(f"{unusable} of {len(records)} training images are unusable: {causes}. `uavlit inspect` lists all.")
+    log.warning("%d of %d training images are unusable and left out: %s.", unusable, len(records), causes)
+    return records.take(records.faults == 0)
+
+
+def _all_usable(records: Records, needs_pixels: bool = True) -> Records:
+    fatal = BAD_LABELS | (BAD_PIXELS if needs_pixels or not records.sizes.all() else 0)
+    if causes := [problem for problem in records.problems if problem.fault & fatal]:
+        raise UserError(f"Frames to be scored are unusable: {some_of(causes)}. Repair or remove them.")
+    return records

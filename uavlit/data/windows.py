@@ -1,0 +1,86 @@
+"""Where each frame of a mosaic goes, and which of its boxes come along."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from uavlit.boxes import areas, sides
+from uavlit.images import PADDING_GREY
+
+IGNORE = -2  # the label of a training target that is neither an object nor background
+_VISIBLE_SHARE = 0.4  # of a box's area; a smaller part of an object becomes an ignore region
+
+Rect = tuple[int, int, int, int]  # left, top, right, bottom within a sample
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Maps a frame's pixels to a sample's by `scale * point + shift`, within `rect`."""
+
+    rect: Rect
+    scale: float
+    shift: tuple[float, float]
+
+
+def quarters(centre: tuple[int, int], size: int) -> list[Rect]:
+    """Top left, top right, bottom left, bottom right. Some are empty if the centre is outside the sample."""
+    x, y = (min(max(value, 0), size) for value in centre)
+    return [(0, 0, x, y), (x, 0, size, y), (0, y, x, size), (x, y, size, size)]
+
+
+def reach(size: int) -> float:
+    """The longest side of an object that windows of this size teach at its own resolution."""
+    return size / 2
+
+
+def halvings(longest_side: float, size: int) -> int:
+    """How often a frame is halved, in training and in prediction, for an object to come within reach."""
+    return max(0, int(np.ceil(np.log2(max(longest_side, 1) / reach(size)))))
+
+
+def window(
+    rect: Rect, frame_wh: np.ndarray, scale: float, target: np.ndarray | None, size: int, draws: np.ndarray
+) -> Placement:
+    """A window that holds the target box, or lies anywhere. It stays inside the frame. `draws` are two in [0, 1)."""
+    if target is not None:
+        scale /= 2 ** halvings(float(sides(target).max()), size)
+    shift = []
+    for axis in (0, 1):
+        extent = rect[axis + 2] - rect[axis]
+        slack = frame_wh[axis] * scale - extent  # negative if the frame is smaller than the window
+        low, high = min(0, slack), max(0, slack)
+        if target is not None:
+            ends = (target[axis] * scale, target[axis + 2] * scale - extent)
+            low, high = min(max(min(ends), low), high), max(min(max(ends), high), low)
+        shift.append(rect[axis] - (low + (high - low) * draws[axis]))
+    return Placement(rect, scale, (shift[0], shift[1]))
+
+
+def cornered(rect: Rect, quarter: int, centre: tuple[int, int], frame_wh: np.ndarray, scale: float) -> Placement:
+    """YOLOv5's mosaic: a whole frame, with one corner at the centre."""
+    left = centre[0] - (0 if quarter % 2 else frame_wh[0] * scale)
+    top = centre[1] - (0 if quarter // 2 else frame_wh[1] * scale)
+    return Placement(rect, scale, (left, top))
+
+
+def paint(sample: np.ndarray, frame: np.ndarray, placement: Placement) -> None:
+    left, top, right, bottom = placement.rect
+    scale = placement.scale
+    centring = (scale - 1) / 2  # boxes count from a pixel's corner, OpenCV from its centre
+    matrix = np.array([[scale, 0, placement.shift[0] - left + centring], [0, scale, placement.shift[1] - top + centring]])
+    sample[top:bottom, left:right] = cv2.warpAffine(
+        frame, matrix, (right - left, bottom - top), flags=cv2.INTER_LINEAR, borderValue=(PADDING_GREY,) * 3
+    )
+
+
+def placed_targets(boxes: np.ndarray, labels: np.ndarray, placement: Placement) -> np.ndarray:
+    """(n, 5) box and label of everything that shows in the placement's rectangle."""
+    left, top, right, bottom = placement.rect
+    moved = boxes * placement.scale + placement.shift * 2
+    cut = np.minimum(np.maximum(moved, (left, top, left, top)), (right, bottom, right, bottom))
+    visible = areas(cut)
+    targets = np.empty((len(boxes), 5), np.float32)
+    targets[:, :4] = cut
+    targets[:, 4] = np.where(visible < _VISIBLE_SHARE * areas(moved), IGNORE, labels)
+    return targets[visible > 1e-3]

@@ -1,0 +1,1 @@
+"""Average precision, overall and by slice."""

@@ -1,0 +1,1 @@
+"""The detector: blocks, backbones, the fusion neck, heads and losses."""
