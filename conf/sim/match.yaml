@@ -1,0 +1,4 @@
+# Needs --backgrounds PATH. Those frames decide between people and drones and between colour and thermal,
+# and give the class name and the size and looseness of the boxes.
+scenario: match
+background_share: 0.5

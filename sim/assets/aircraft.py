@@ -1,0 +1,137 @@
+"""Multirotors, and the other things that fly. Each is centred on its body."""
+
+from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from uavlit.simulation.assets.shapes import (
+    Model,
+    Solid,
+    assemble,
+    ball,
+    box,
+    palette,
+    pick_colour,
+    rod,
+    sheets,
+)
+
+# Shaped after the four of SimUAV: AR.Drone 2.0, Inspire 1, Mavic 2 Pro and Phantom 4 Pro.
+MULTIROTORS = ("ducted", "raised_arms", "compact", "skids")
+VARIANTS = 12  # of each model: the blades stand, and the wings beat, differently in each
+
+_SIDES = (-1, 1)
+_Airframe = tuple[list[Solid], list[Solid], list[Solid], np.ndarray, float]  # shell, arms, gear, hubs, blade
+
+
+def _hubs(forward: float, side: float, up: float) -> np.ndarray:
+    return np.array([(x * forward, y * side, up) for x in _SIDES for y in _SIDES])
+
+
+def _ducted() -> _Airframe:
+    hubs = _hubs(0.125, 0.125, 0.0)
+    angles = np.linspace(0, 2 * np.pi, 13)
+    ring = 0.12 * np.stack([np.cos(angles), np.sin(angles), 0 * angles], 1)
+    ducts = [rod(hub + a, hub + b, 0.016) for hub in hubs for a, b in pairwise(ring)]
+    arms = [rod((0, 0, -0.02), hub - (0, 0, 0.02), 0.007) for hub in hubs]
+    feet = [rod(hub, hub - (0, 0, 0.08), 0.008) for hub in hubs]
+    return [ball((0.02, 0, 0), (0.19, 0.055, 0.05))], ducts + arms, feet, hubs, 0.1
+
+
+def _raised_arms() -> _Airframe:
+    hubs = _hubs(0.2, 0.21, 0.09)
+    arms = [rod((0, 0, 0), (0, y * 0.21, 0.07), 0.015) for y in _SIDES]
+    arms += [rod((-0.2, y * 0.21, 0.07), (0.2, y * 0.21, 0.07), 0.013) for y in _SIDES]
+    gear = [rod(hub, hub * (1.1, 1.1, -0.4), 0.011, 0.5) for hub in hubs]
+    gear.append(ball((0.12, 0, -0.1), 0.04))
+    return [ball((0, 0, -0.01), (0.19, 0.06, 0.06))], arms, gear, hubs, 0.16
+
+
+def _compact() -> _Airframe:
+    hubs = _hubs(0.11, 0.14, 0.02)
+    arms = [rod(hub * (0.6, 0.2, 0), hub, 0.012) for hub in hubs]
+    gear = [rod(hub, hub - (0, 0, 0.06), 0.008) for hub in hubs[2:]]
+    gear.append(ball((0.1, 0, -0.03), 0.022))
+    return [box((0, 0, 0), (0.2, 0.085, 0.065), 0.8)], arms, gear, hubs, 0.11
+
+
+def _skids() -> _Airframe:
+    hubs = _hubs(0.125, 0.125, 0.025)
+    shell = [ball((0, 0, -0.01), (0.085, 0.07, 0.05))]
+    shell += [rod(hub * (0.4, 0.3, -1), hub * (0.6, 0.65, -6), 0.009) for hub in hubs]
+    shell += [rod((-0.08, y * 0.081, -0.15), (0.08, y * 0.081, -0.15), 0.007) for y in _SIDES]
+    arms = [rod((0, 0, 0), hub, 0.03, 0.55) for hub in hubs]
+    return shell, arms, [ball((0.02, 0, -0.09), 0.03)], hubs, 0.12
+
+
+def _racer() -> _Airframe:
+    hubs = _hubs(0.16, 0.16, 0.02)
+    shell = [box((0, 0, 0), (0.14, 0.12, 0.07)), ball((0, 0, 0.04), 0.04)]
+    arms = [rod((0, 0, 0), hub, 0.018) for hub in hubs]
+    legs = [rod(hub * 0.85, hub * (0.95, 0.95, -4), 0.014, 0.5) for hub in hubs]
+    return shell, arms, legs, hubs, 0.12
+
+
+_AIRFRAMES: dict[str, Callable[[], _Airframe]] = {
+    "ducted": _ducted,
+    "raised_arms": _raised_arms,
+    "compact": _compact,
+    "skids": _skids,
+    "racer": _racer,
+}
+ALL_MULTIROTORS = tuple(_AIRFRAMES)
+
+
+@cache
+def multirotor(name: str, variant: int = 0) -> Model:
+    shell, arms, gear, hubs, blade = _AIRFRAMES[name]()
+    motors = [rod(hub - (0, 0, 0.015), hub + (0, 0, 0.028), 0.017) for hub in hubs]
+    blades = []
+    for hub, angle in zip(hubs, np.random.default_rng(variant).uniform(0, np.pi, 4), strict=True):
+        tip, centre = blade * np.array([np.cos(angle), np.sin(angle), 0]), hub + (0, 0, 0.03)
+        blades.append(rod(centre - tip, centre + tip, 0.005))
+    return assemble(name, shell, arms, gear + motors, blades)
+
+
+def livery(rng: np.random.Generator) -> np.ndarray:
+    """A palette for any aircraft."""
+    shell = pick_colour(rng, 0.42, 0.3, 0.2)
+    arms, gear, blades = (shell if rng.random() < 0.6 else pick_colour(rng, 0.5, 0.2, 0.1) for _ in range(3))
+    return palette([*shell, 0.85, 0.1], [*arms, 0.6, 0.1], [*gear, 1, 0.1], [*blades, 0.5, 0])
+
+
+@cache
+def bird(variant: int) -> Model:
+    beat = np.sin(variant * 2 * np.pi / VARIANTS)
+    wings = [[(-0.1, 0, 0), (-0.26, -0.06, 0), (-0.26, 0.06, 0)]]
+    for y in _SIDES:
+        front, back = (0.1, y * 0.18, 0.13 * beat + 0.03), (-0.05, y * 0.18, 0.13 * beat)
+        wings += [[(0.08, 0, 0), front, back], [(0.08, 0, 0), back, (-0.07, 0, -0.02)]]
+        wings += [[front, (-0.06, y * (0.44 - 0.12 * abs(beat)), 0.28 * beat), back]]
+    body = [ball((0, 0, 0), (0.16, 0.045, 0.045)), ball((0.16, 0, 0.015), (0.045, 0.028, 0.028))]
+    return assemble("bird", [*body, sheets(wings)])
+
+
+@cache
+def aeroplane(variant: int) -> Model:
+    sweep = 0.05 + 0.2 * variant / VARIANTS
+    fuselage = [rod((-0.25, 0, 0), (0.4, 0, 0), 0.05), ball((0.4, 0, 0), (0.1, 0.048, 0.048))]
+    fuselage.append(rod((-0.25, 0, 0), (-0.52, 0, 0.03), 0.05, 0.2))
+    fin = sheets([[(-0.3, 0, 0.04), (-0.48, 0, 0.04), (-0.53, 0, 0.24)]])
+    wings = [[(0.14, 0, -0.02), (-0.1, 0, -0.03), (-sweep, y * 0.52, 0.03)] for y in _SIDES]
+    wings += [[(-0.38, 0, 0.03), (-0.5, 0, 0.02), (-0.52, y * 0.19, 0.04)] for y in _SIDES]
+    engines = [rod((0.02, y * 0.17, -0.045), (0.13, y * 0.17, -0.045), 0.025) for y in _SIDES]
+    return assemble("aeroplane", [*fuselage, sheets(wings)], [fin], engines)
+
+
+@cache
+def helicopter(variant: int) -> Model:
+    body = [ball((0.1, 0, 0), (0.24, 0.09, 0.11)), rod((0, 0, 0.03), (-0.55, 0, 0.06), 0.04, 0.4)]
+    body.append(rod((-0.53, 0, 0.02), (-0.6, 0, 0.18), 0.02))
+    gear = [rod((-0.05, y * 0.09, -0.15), (0.26, y * 0.09, -0.15), 0.006) for y in _SIDES]
+    hub = np.array([0.07, 0, 0.17])
+    angles = (variant / VARIANTS + np.arange(4)) * np.pi / 2
+    blades = [rod(hub, hub + 0.5 * np.array([np.cos(a), np.sin(a), 0]), 0.005) for a in angles]
+    return assemble("helicopter", body, [rod((0.07, 0, 0), hub, 0.02)], gear, blades)

@@ -1,0 +1,1 @@
+"""Renderers: each turns a `Shot` into a `Capture`."""

@@ -1,0 +1,1 @@
+"""A headless ray tracer, on NVIDIA Warp's CPU build."""

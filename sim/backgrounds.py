@@ -1,0 +1,48 @@
+"""The user's training frames, to render targets into."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from uavlit.config import SourceConfig
+from uavlit.data.formats import recognise
+from uavlit.data.records import STILL
+from uavlit.data.sources import read_training
+from uavlit.errors import UserError
+from uavlit.files import digest
+from uavlit.images import read_image
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    path: Path
+    digest: str
+    boxes: np.ndarray  # (n, 4) xyxy
+    labels: np.ndarray  # (n,) as in Records
+    ignored: np.ndarray  # (n,)
+    poses: np.ndarray  # (n,)
+
+    def read(self) -> np.ndarray:
+        return read_image(self.path)
+
+    def objects(self, label: int) -> np.ndarray:
+        return self.boxes[(self.labels == label) & ~self.ignored]
+
+
+def load_backgrounds(source: SourceConfig) -> tuple[list[Background], tuple[str, ...]]:
+    """The training frames that `fit` would take from the same source, and its classes."""
+    for path in source.path:
+        if (splits := recognise(path, source)[1]).keys() <= {"val", "test"}:
+            raise UserError(f"backgrounds: {path} holds only {' and '.join(splits)} frames. Give training frames.")
+    records = read_training(source)[0]  # without the frames that `fit` holds out when there is no val split
+    if not len(records):
+        raise UserError(f"backgrounds: {source.path[0]} gives no training frame. Check the path and the fraction.")
+    if (records.positions != STILL).any():
+        raise UserError(f"backgrounds: {source.path[0]} holds videos. Save the frames as image files and give those.")
+    columns = records.boxes, records.labels, records.ignored, records.poses
+    backgrounds = [
+        Background(Path(path), digest(path), *(column[records.span(frame)] for column in columns))
+        for frame, path in enumerate(records.paths)
+    ]
+    return backgrounds, records.classes

@@ -1,0 +1,69 @@
+"""From a frame's number to its finished JPEG and labels. This is what a worker does."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from uavlit.errors import UserError
+from uavlit.simulation.config import SimConfig
+from uavlit.simulation.labels import BadFrame, Label, inherited_labels, label_targets
+from uavlit.simulation.scenarios import make_scenario
+from uavlit.simulation.scenarios.base import Scenario
+from uavlit.simulation.sensor import develop
+from uavlit.simulation.shots import Backend, Stage
+from uavlit.simulation.style import Style
+
+
+@dataclass(frozen=True)
+class Frame:
+    index: int
+    split: str
+    jpeg: bytes
+    metadata: dict[str, Any]  # the fields of its COCO image
+    labels: list[Label]
+
+
+def _open_backend(scenario: Scenario) -> Backend:
+    if scenario.config.backend == "airsim":
+        from uavlit.simulation.backends.airsim import AirSimBackend
+
+        return AirSimBackend(scenario)
+    from uavlit.simulation.backends.embedded.backend import EmbeddedBackend
+
+    return EmbeddedBackend(scenario.style.thermal)
+
+
+class FrameMaker:
+    def __init__(self, config: SimConfig, style: Style) -> None:
+        self.config, self.style = config, style
+        self.scenario = make_scenario(config, style)
+        self._backend: Backend | None = None
+
+    def make(self, index: int) -> Frame:
+        # Opened here, in the thread or process that uses it, and where its errors reach the caller.
+        self._backend = self._backend or _open_backend(self.scenario)
+        shot = self.scenario.shot(index)
+        for _ in range(self.config.airsim.attempts):
+            try:
+                capture = self._backend.capture(shot)
+                labels = label_targets(shot, capture, self.style)
+                break
+            except BadFrame as error:
+                reason = error
+        else:
+            raise UserError(
+                f"Frame {index} failed {self.config.airsim.attempts} times: {reason}. Check the simulator and its "
+                "assets, or raise airsim.attempts, then run again with --resume."
+            )
+
+        metadata = {"width": shot.camera.width, "height": shot.camera.height} | shot.metadata
+        if isinstance(shot.setting, Stage):
+            metadata |= {"scene": shot.setting.scene, "sun_deg": shot.light.sun_deg, "weather": shot.light.weather}
+        else:
+            metadata |= {"background": shot.setting.path.name, "background_digest": shot.setting.digest}
+            labels += inherited_labels(shot.setting, len(self.style.classes))
+        jpeg = develop(capture.image, self.config.sensor, self.style.thermal, self.scenario.rng("sensor", index))
+        return Frame(index, self.scenario.split(index), jpeg, metadata, labels)
+
+    def close(self) -> None:
+        if self._backend:
+            self._backend.close()

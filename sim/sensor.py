@@ -1,0 +1,28 @@
+"""The camera's own marks, laid over the whole frame so that they never give a target away."""
+
+import cv2
+import numpy as np
+
+from uavlit.images import encoded
+from uavlit.simulation.config import SensorConfig
+
+SHARPEN_RADIUS_PX = 1.3
+
+
+def develop(image: np.ndarray, sensor: SensorConfig, thermal: bool, rng: np.random.Generator) -> bytes:
+    """The JPEG file that a camera would make of this RGB picture."""
+    if thermal:
+        image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    if blur := rng.uniform(*sensor.blur_px):
+        image = cv2.GaussianBlur(image, (0, 0), blur)
+    if sharpen := rng.uniform(*sensor.sharpen):
+        image = cv2.addWeighted(image, 1 + sharpen, cv2.GaussianBlur(image, (0, 0), SHARPEN_RADIUS_PX), -sharpen, 0)
+
+    cast = np.ones(3) if thermal else 1 + rng.uniform(-1, 1, 3) * sensor.colour_cast
+    curve = np.linspace(0, 1, 256)[:, None, None] ** rng.uniform(*sensor.gamma) * rng.uniform(*sensor.gain) * cast
+    image = cv2.LUT(image, np.clip(255 * curve + 0.5, 0, 255).astype(np.uint8))
+
+    if noise := rng.uniform(*sensor.noise):
+        grain = np.rint(noise * rng.standard_normal(image.shape[:2], np.float32)).astype(np.int16)
+        image = cv2.add(image, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
+    return encoded(image, quality=int(rng.integers(*sensor.jpeg_quality, endpoint=True)))
