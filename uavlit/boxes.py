@@ -5,6 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# Labels of training targets that are not objects.
+PADDING = -1  # only fills up the array
+IGNORE = -2  # neither an object nor background
+
 
 @dataclass(frozen=True)
 class Detections:

@@ -33,6 +33,9 @@ def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
 
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Fields = Annotated[
+    tuple[str, ...], BeforeValidator(lambda names: names.split(",") if isinstance(names, str) else names)
+]
 # Absolute, so that a saved config.yaml means the same from any folder and in any worker.
 FullPath = Annotated[
     Path,
@@ -152,12 +155,24 @@ class OptimizerConfig(Section):
     average: Literal["recent", "yolov5"] = "recent"
 
 
+class CameraConfig(Section):
+    fov_deg: Annotated[float, Field(gt=0, lt=180)]
+    width_px: PositiveInt
+    object_m: PositiveFloat
+
+
 class EvalConfig(Section):
     conf: Share = 0.001
     nms_iou: Share = 0.6
     reference_size: PositiveInt | None = None
     max_size: PositiveFloat | None = None
     tile: Annotated[int, Field(ge=128)] | None = None
+    by: Annotated[tuple[Fields, ...], BeforeValidator(_as_list)] = ()
+    resamples: NonNegativeInt = 200
+    gallery: NonNegativeInt = 12
+    recall: Share = 0.8
+    false_alarms: NonNegativeFloat = 0.1
+    camera: CameraConfig | None = None
 
 
 class WandbConfig(Section):
@@ -183,7 +198,7 @@ class TrainerConfig(Section):
     limit_train_batches: PositiveInt | None = None
     limit_val_batches: NonNegativeInt | None = None
     log_every_n_steps: PositiveInt = 20
-    checkpoint_seconds: NonNegativeFloat = 60
+    checkpoint_seconds: NonNegativeFloat = 30
     enable_progress_bar: bool = True
     callbacks: Annotated[tuple[ClassSpec, ...], BeforeValidator(_as_list)] = ()
     logger: Annotated[tuple[ClassSpec, ...], BeforeValidator(lambda value: _as_list(value or None))] = ()
@@ -212,7 +227,9 @@ class TrainerConfig(Section):
     @model_validator(mode="before")
     @classmethod
     def _default_budget(cls, keys: Any) -> Any:
-        if isinstance(keys, dict) and all(keys.get(key) in (None, -1) for key in ("max_epochs", "max_steps", "max_time")):
+        if isinstance(keys, dict) and all(
+            keys.get(key) in (None, -1) for key in ("max_epochs", "max_steps", "max_time")
+        ):
             return keys | {"max_epochs": 100}
         return keys
 

@@ -1,11 +1,29 @@
 """Errors that are shown without a traceback."""
 
-from collections.abc import Iterable
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class UserError(Exception):
     """Something the user can put right. The message names the file or key, the cause and the way out."""
+
+
+@contextmanager
+def explained_os_errors() -> Iterator[None]:
+    """A full disk or a missing permission is for the user to put right too."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise UserError(
+                f"The disk is full ({error.strerror}). What was saved before is whole. Free some space, then run the "
+                "command again, with --resume if it has that."
+            ) from None
+        if error.filename is None:
+            raise
+        raise UserError(f"{error.filename}: {error.strerror}.") from None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -78,7 +78,16 @@ def resized(image: np.ndarray, size_wh: np.ndarray) -> np.ndarray:
     width, height = map(int, size_wh)
     if (height, width) == image.shape[:2]:
         return image
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if width < image.shape[1] else cv2.INTER_LINEAR)
+    return cv2.resize(
+        image, (width, height), interpolation=cv2.INTER_AREA if width < image.shape[1] else cv2.INTER_LINEAR
+    )
+
+
+def crop_around(image: np.ndarray, centre: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """A square, grey where it leaves the image, and the place of its top left corner."""
+    corner = np.round(centre - side / 2)
+    shift = np.array([[1, 0, -corner[0]], [0, 1, -corner[1]]], np.float64)
+    return cv2.warpAffine(image, shift, (side, side), flags=cv2.INTER_NEAREST, borderValue=(PADDING_GREY,) * 3), corner
 
 
 def encoded(image: np.ndarray, suffix: str = ".jpg", quality: int = 92) -> bytes:

@@ -126,10 +126,7 @@ def merged(base: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]
 def load(schema: type[Schema], recipes: Recipes = (), overrides: Mapping[str, Any] | None = None) -> Schema:
     """Later recipes win over earlier ones, and overrides (keys may be dotted) over all of them."""
     listed = [recipes] if isinstance(recipes, str | Path | Mapping) else recipes
-    layers = [
-        ("", nested(recipe)) if isinstance(recipe, Mapping) else (str(recipe), nested(read_yaml(find_recipe(recipe))))
-        for recipe in [*listed, overrides or {}]
-    ]
+    layers = [layer for recipe in [*listed, overrides or {}] for layer in _layers(recipe)]
     settings: dict[str, Any] = {}
     for _, layer in layers:
         settings = merged(_without_replaced_budget(settings, layer), layer)
@@ -137,6 +134,20 @@ def load(schema: type[Schema], recipes: Recipes = (), overrides: Mapping[str, An
         return schema.model_validate(settings)
     except ValidationError as error:
         raise UserError(_explained(error, schema, layers)) from None
+
+
+def _layers(recipe: Recipe, descendants: tuple[Path, ...] = ()) -> list[tuple[str, dict[str, Any]]]:
+    """A recipe's settings with their origin, after those of the recipe that it `extends`."""
+    if isinstance(recipe, Mapping):
+        return [("", nested(recipe))]
+    path = find_recipe(recipe).resolve()
+    if path in descendants:
+        raise UserError(f"{recipe} extends itself.")
+    settings = nested(read_yaml(path))
+    if (parent := settings.pop("extends", None)) is None:
+        return [(str(recipe), settings)]
+    beside = path.parent / str(parent)
+    return [*_layers(beside if beside.is_file() else str(parent), (*descendants, path)), (str(recipe), settings)]
 
 
 def _without_replaced_budget(settings: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
@@ -152,7 +163,11 @@ def _explained(error: ValidationError, schema: type[BaseModel], layers: list[tup
     parts = [str(part) for part in problem["loc"]]
     given = [(origin, f"{key}.") for origin, layer in layers for key, _ in flattened(layer)]
     # A location ends in list positions and type names, which the user never wrote.
-    while len(parts) > 1 and problem["type"] != "missing" and not any(k.startswith(".".join(parts) + ".") for _, k in given):
+    while (
+        len(parts) > 1
+        and problem["type"] != "missing"
+        and not any(k.startswith(".".join(parts) + ".") for _, k in given)
+    ):
         parts.pop()
     key = ".".join(parts)
     origins = [origin for origin, written in given if written.startswith(f"{key}.")]

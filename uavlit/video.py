@@ -25,7 +25,10 @@ class Video:
             raise UserError(f"Cannot open {source} as a video, a stream or a camera.")
         self.fps = self._capture.get(cv2.CAP_PROP_FPS) or 25.0
         self.frame_count = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))
-        self.size_wh = (int(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)))
+        self.size_wh = (
+            int(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH)),
+            int(self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)),
+        )
         self._next = 0
 
     def frame(self, number: int) -> np.ndarray:

@@ -16,7 +16,9 @@ from uavlit.video import Video
 
 def read_frame(records: Records, frame: int, thermal_range: ThermalRange = None) -> np.ndarray:
     path, position = str(records.paths[frame]), int(records.positions[frame])
-    image = read_image(path, thermal_range) if position == STILL else _video(path, os.getpid(), get_ident()).frame(position)
+    image = (
+        read_image(path, thermal_range) if position == STILL else _video(path, os.getpid(), get_ident()).frame(position)
+    )
     if image.shape[1::-1] != tuple(records.sizes[frame]):
         raise UserError(f"{path} decodes to another size than it had when its labels were read. Save it again.")
     return image

@@ -21,24 +21,15 @@ _ALIASES = {
     "gimbal_pitch": "pitch_deg",
     "gimbal_pitch_degrees": "pitch_deg",
 }
-_SEQUENCE_FIELDS = ("sequence", "clip", "flight", "video")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
 _COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def field_name(heading: str) -> str:
-    """ "Altitude (m)" as altitude_m."""
+    """Turns a heading such as Altitude (m) into altitude_m."""
     name = re.sub(r"\W+", "_", unicodedata.normalize("NFC", heading).casefold()).strip("_")
     return _ALIASES.get(name, name)
-
-
-def sequences(records: Records) -> np.ndarray | None:
-    """The flight or clip of each frame, if any is known. A frame with none is a sequence of its own."""
-    for key in _SEQUENCE_FIELDS:
-        if key in records.metadata and (records.metadata[key] != "").any():
-            return np.where(records.metadata[key] == "", records.paths, records.metadata[key])
-    return None
 
 
 def with_name_fields(records: Records, pattern: str | None) -> Records:
@@ -61,7 +52,7 @@ def with_table(records: Records, table: Path) -> Records:
     for line, row in rows:
         if by_key.setdefault(_key(row[key_column]), row) != row:
             raise UserError(f"{table}, line {line}: {row[key_column]} is listed twice, with different values.")
-    names = [_key(layout_name) for layout_name in records.paths.tolist()]
+    names = [_key(path) for path in records.paths.tolist()]
     # A row from another folder or machine still counts if its file name alone is unique.
     stems = Counter(key.rpartition("/")[2] for key in by_key)
     by_stem = {stem: row for key, row in by_key.items() if stems[stem := key.rpartition("/")[2]] == 1}
@@ -114,7 +105,9 @@ def _cleaned(table: Path, header: list[str], rows: list[tuple[int, list[str]]]) 
     cleaned = []
     for line, row in rows:
         if any(row[len(header) :]):
-            raise UserError(f"{table}, line {line}: more cells than the header has. Quote values that hold a separator.")
+            raise UserError(
+                f"{table}, line {line}: more cells than the header has. Quote values that hold a separator."
+            )
         cells = [_value(cell, table, line) for cell in row[: len(header)]] + [""] * (len(header) - len(row))
         if cells[header.index("image")]:
             cleaned.append((line, cells))
@@ -124,6 +117,8 @@ def _cleaned(table: Path, header: list[str], rows: list[tuple[int, list[str]]]) 
 def _value(cell: str, table: Path, line: int) -> str:
     if "," in cell and _COMMA_NUMBER.fullmatch(cell):
         if _MAYBE_THOUSANDS.fullmatch(cell):
-            raise UserError(f"{table}, line {line}: {cell} may have a decimal or a thousands comma. Use a point, or none.")
+            raise UserError(
+                f"{table}, line {line}: {cell} may have a decimal or a thousands comma. Use a point, or none."
+            )
         return cell.replace(",", ".")
     return "" if cell.casefold() in _MISSING else unicodedata.normalize("NFC", cell)

@@ -51,7 +51,9 @@ def read_mixture(config: DataConfig) -> Mixture:
     train = concatenated([part for part in (real, synthetic) if part is not None])
     if train.ignored.all():
         raise UserError("The training frames hold no object. Check the labels, fraction, class_map and exclude_poses.")
-    scored = {"data.val": val} | {f"data.test.{name}": read_scored(source, "test") for name, source in config.test.items()}
+    scored = {"data.val": val} | {
+        f"data.test.{name}": read_scored(source, "test") for name, source in config.test.items()
+    }
     for key, records in scored.items():
         _check_classes_meet(train, records, key)
         _check_no_background_is_scored(train, records, key)
@@ -93,7 +95,9 @@ def _over_own_backgrounds(synthetic: Records, real: Records) -> Records:
         return synthetic
     allowed = np.isin(synthetic.metadata["background_digest"], ["", *_digests(real)])
     if not allowed.all():
-        log.warning("%d synthetic frames are left out: their backgrounds are not real training frames.", (~allowed).sum())
+        log.warning(
+            "%d synthetic frames are left out: their backgrounds are not real training frames.", (~allowed).sum()
+        )
     return synthetic.take(allowed)
 
 
@@ -101,4 +105,6 @@ def _check_no_background_is_scored(train: Records, scored: Records, key: str) ->
     if "background_digest" in train.metadata:
         leaking = np.isin(train.metadata["background_digest"], _digests(scored))
         if leaking.any():
-            raise UserError(f"{train.paths[leaking][0]} was rendered over a picture of {key}. Render over training frames.")
+            raise UserError(
+                f"{train.paths[leaking][0]} was rendered over a picture of {key}. Render over training frames."
+            )

@@ -16,5 +16,7 @@ def pipeline(steps: Sequence[ClassSpec]) -> Any:
     transforms = [step.create() for step in steps]
     for step, transform in zip(steps, transforms, strict=True):
         if not isinstance(transform, albumentations.ImageOnlyTransform):
-            raise UserError(f"data.augment.photometric: {step.class_path} could move objects away from their boxes. Remove it.")
+            raise UserError(
+                f"data.augment.photometric: {step.class_path} could move objects away from their boxes. Remove it."
+            )
     return albumentations.Compose(transforms, strict=True)

@@ -60,6 +60,14 @@ class Records:
         """(m,) the frame of each box."""
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
+    @property
+    def sequences(self) -> np.ndarray | None:
+        """(n,) the flight or clip of each frame, if any is known. A frame with none is a sequence of its own."""
+        for key in ("sequence", "clip", "flight", "video"):
+            if key in self.metadata and (self.metadata[key] != "").any():
+                return np.where(self.metadata[key] == "", self.paths, self.metadata[key])
+        return None
+
     def count_per_frame(self, chosen_boxes: np.ndarray) -> np.ndarray:
         return np.bincount(self.owners[chosen_boxes], minlength=len(self))
 

@@ -33,7 +33,9 @@ def read_source(source: SourceConfig, split: str = "train") -> Records:
 def read_training(source: SourceConfig, *, hold_out_validation: bool = True) -> tuple[Records, Records | None]:
     """The frames to train on and, if asked for, those to validate on: the val split, or else a part held out."""
     found = [formats.recognise(path, source)[1] for path in source.path]
-    names = [_chosen_split(path, splits, source.split, "train") for path, splits in zip(source.path, found, strict=True)]
+    names = [
+        _chosen_split(path, splits, source.split, "train") for path, splits in zip(source.path, found, strict=True)
+    ]
     train = [_without_unusable(records_of(splits[name](), source)) for splits, name in zip(found, names, strict=True)]
     val = []
     if hold_out_validation:
@@ -81,7 +83,9 @@ def _without_unusable(records: Records) -> Records:
         return records
     causes = some_of(problem for problem in records.problems if problem.fault)
     if unusable > max(3, len(records) // 10) or unusable == len(records):
-        raise UserError(f"{unusable} of {len(records)} training images are unusable: {causes}. `uavlit inspect` lists all.")
+        raise UserError(
+            f"{unusable} of {len(records)} training images are unusable: {causes}. `uavlit inspect` lists all."
+        )
     log.warning("%d of %d training images are unusable and left out: %s.", unusable, len(records), causes)
     return records.take(records.faults == 0)
 

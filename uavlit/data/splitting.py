@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from uavlit.data.frames import read_frame
-from uavlit.data.metadata import sequences
 from uavlit.data.records import STILL, Records
 from uavlit.data.selection import lottery
 from uavlit.errors import UserError, some_of
@@ -40,12 +39,14 @@ def hold_out(records: Records) -> tuple[Records, Records, str]:
                 held[group] = True
                 held_count += counts[group]
         return records.take(~held[group_of]), records.take(held[group_of]), basis
-    raise UserError("The data has no validation split, and too few different labelled frames to make one. Set data.val.path.")
+    raise UserError(
+        "The data has no validation split, and too few different labelled frames to make one. Set data.val.path."
+    )
 
 
 def _groupings(records: Records) -> Iterator[tuple[str, np.ndarray]]:
     """Ways to group frames, the most trustworthy first."""
-    if (known := sequences(records)) is not None:
+    if (known := records.sequences) is not None:
         yield "sequence", known
     yield "folder", np.array([name.rpartition("/")[0] for name in records.names.tolist()])
     if records.times.all():
@@ -106,7 +107,9 @@ def _look_alikes(first: Records, second: Records, groups: np.ndarray | None) -> 
         distances = np.sqrt(((thumbnails[near] - thumbnail) ** 2).mean(1))
         if groups is not None:
             distances[groups[order[near]] == groups[frame]] = np.inf
-        ranks = np.where(distances <= _RE_ENCODED, distances + (np.abs(first_marks[near] - second_marks[frame]) > 1), np.inf)
+        ranks = np.where(
+            distances <= _RE_ENCODED, distances + (np.abs(first_marks[near] - second_marks[frame]) > 1), np.inf
+        )
         if len(ranks) and np.isfinite(ranks.min()):
             one = int(order[near][ranks.argmin()])
             if (first.sizes[one] == second.sizes[frame]).all():
@@ -136,7 +139,7 @@ def check_apart(train: Records, scored: Records, name: str) -> None:
 
 
 def shared_sequences(first: Records, second: Records) -> list[str]:
-    one, other = sequences(first), sequences(second)
+    one, other = first.sequences, second.sequences
     return [] if one is None or other is None else np.intersect1d(one, other).tolist()
 
 

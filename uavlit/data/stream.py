@@ -8,13 +8,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from uavlit.boxes import IGNORE, PADDING
 from uavlit.config import DataConfig
 from uavlit.data import photometric, windows
 from uavlit.data.frames import FrameCache
 from uavlit.data.mixing import Mixture
 from uavlit.images import PADDING_GREY, scaled_size
 
-PADDING = -1  # the label of a target that only fills up the array
 _GROUP_SAMPLES = 128
 _DECODED_PER_TRAINED_PIXEL = 12  # decoding then takes a fraction of the time of a training step, even with no cache
 _FEWEST_TARGETS = 16
@@ -22,7 +22,7 @@ _FEWEST_TARGETS = 16
 
 class Batch(NamedTuple):
     images: np.ndarray  # (batch, size, size, 3) uint8
-    targets: np.ndarray  # (batch, a power of two, 5): box, then a class, windows.IGNORE or PADDING
+    targets: np.ndarray  # (batch, a power of two, 5): box, then a class, IGNORE or PADDING
     synthetic_share: float  # of the windows drawn
 
 
@@ -36,13 +36,19 @@ class Stream:
 
         sizes = self.records.sizes
         self.sizes = scaled_size(sizes, config.image_size / sizes.max(1, keepdims=True)) if self.resizes else sizes
-        self.boxes = self.records.boxes * np.tile(self.sizes / sizes, 2)[self.records.owners] if self.resizes else self.records.boxes
-        self.labels = np.where(self.records.ignored, windows.IGNORE, self.records.labels)
+        self.boxes = (
+            self.records.boxes * np.tile(self.sizes / sizes, 2)[self.records.owners]
+            if self.resizes
+            else self.records.boxes
+        )
+        self.labels = np.where(self.records.ignored, IGNORE, self.records.labels)
         self.frames = FrameCache(self.records, self.sizes, config.thermal_range, cache_bytes)
         self.augment = photometric.pipeline(config.augment.photometric) if config.augment.photometric else None
 
         everything = range(len(self.records))
-        self.sources = [everything] if self.ratio is None else [everything[: self.real_count], everything[self.real_count :]]
+        self.sources = (
+            [everything] if self.ratio is None else [everything[: self.real_count], everything[self.real_count :]]
+        )
         shares = [1.0] if self.ratio is None else [1 - self.ratio, self.ratio]
         self.frames_per_group = [self._frames_to_decode(*pair) for pair in zip(self.sources, shares, strict=True)]
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from uavlit.boxes import areas, sides
+from uavlit.boxes import IGNORE, areas, sides
 from uavlit.images import PADDING_GREY
 
-IGNORE = -2  # the label of a training target that is neither an object nor background
 _VISIBLE_SHARE = 0.4  # of a box's area; a smaller part of an object becomes an ignore region
 
 Rect = tuple[int, int, int, int]  # left, top, right, bottom within a sample
@@ -68,7 +67,9 @@ def paint(sample: np.ndarray, frame: np.ndarray, placement: Placement) -> None:
     left, top, right, bottom = placement.rect
     scale = placement.scale
     centring = (scale - 1) / 2  # boxes count from a pixel's corner, OpenCV from its centre
-    matrix = np.array([[scale, 0, placement.shift[0] - left + centring], [0, scale, placement.shift[1] - top + centring]])
+    matrix = np.array(
+        [[scale, 0, placement.shift[0] - left + centring], [0, scale, placement.shift[1] - top + centring]]
+    )
     sample[top:bottom, left:right] = cv2.warpAffine(
         frame, matrix, (right - left, bottom - top), flags=cv2.INTER_LINEAR, borderValue=(PADDING_GREY,) * 3
     )

@@ -24,7 +24,11 @@ def find(path: Path, source: SourceConfig) -> Splits:
         return {layout.UNSPLIT: partial(_read, path, files, source.fps)}
     folders = [folder for folder in layout.subfolders(path) if layout.split_in(folder.name)]
     named = layout.by_split(folders, [folder.name for folder in folders])
-    return {split: partial(_read, path, files, source.fps) for split, folder in named.items() if (files := _label_files(folder))}
+    return {
+        split: partial(_read, path, files, source.fps)
+        for split, folder in named.items()
+        if (files := _label_files(folder))
+    }
 
 
 def _label_files(folder: Path) -> list[Path]:
@@ -60,7 +64,9 @@ def _add_sequence(labels: Labels, file: Path, fps: float | None) -> None:
     for number in np.arange(0, len(targets), stride).astype(int).tolist():
         if video:
             name = f"{layout.relative_name(str(video_file), labels.root)}#{number}"
-            labels.add_frame(str(video_file), name, str(file), size_wh=video.size_wh, position=number, metadata=metadata)
+            labels.add_frame(
+                str(video_file), name, str(file), size_wh=video.size_wh, position=number, metadata=metadata
+            )
         else:
             image = stills[number] if stills else str(file.parent / f"{number + 1:06}.jpg")
             labels.add_frame(image, layout.relative_name(image, labels.root), str(file), metadata=metadata)

@@ -51,7 +51,9 @@ def _is_coco(file: Path) -> bool:
 
 
 def _root(file: Path) -> Path:
-    nested = file.parent.name.casefold() == "annotations" or (layout.split_in(file.parent.name) and not layout.split_in(file.stem))
+    nested = file.parent.name.casefold() == "annotations" or (
+        layout.split_in(file.parent.name) and not layout.split_in(file.stem)
+    )
     return file.parents[1] if nested else file.parent
 
 
@@ -62,7 +64,9 @@ def _read(file: Path) -> Labels:
     try:
         return _labels(file, {key.lower(): value for key, value in content.items()})
     except KeyError as error:
-        raise UserError(f"{file} is not a COCO data set: {error} is missing from it, or from one of its entries.") from None
+        raise UserError(
+            f"{file} is not a COCO data set: {error} is missing from it, or from one of its entries."
+        ) from None
     except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise UserError(f"{file} is not a COCO data set: an entry has a value of the wrong kind ({error}).") from None
 
@@ -78,7 +82,9 @@ def _labels(file: Path, content: dict[str, Any]) -> Labels:
     if orphans := by_image.keys() - {_id(image["id"]) for image in images}:
         if len(orphans) == len(by_image):
             raise UserError(f"{file}: the labels match no image, as no image has an id that an annotation names.")
-        labels.problems += [Problem(str(file), None, f"boxes name image id {orphan}, which no image has") for orphan in orphans]
+        labels.problems += [
+            Problem(str(file), None, f"boxes name image id {orphan}, which no image has") for orphan in orphans
+        ]
 
     names = [str(image["filename" if "filename" in image else "file_name"]) for image in images]
     path_of = _image_finder(file, names)
@@ -97,7 +103,9 @@ def _labels(file: Path, content: dict[str, Any]) -> Labels:
 
     used = labels.class_ids_used()
     # Roboflow lists the classes' common parent as one more class, which no box has.
-    parents = {entry.get("supercategory") for entry in content["categories"] if entry.get("supercategory") != entry["name"]}
+    parents = {
+        entry.get("supercategory") for entry in content["categories"] if entry.get("supercategory") != entry["name"]
+    }
     for category in content["categories"]:
         if category["name"] not in parents or int(category["id"]) in used or category.get("supercategory") != "none":
             labels.classes[int(category["id"])] = str(category["name"]).strip()

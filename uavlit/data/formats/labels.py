@@ -47,7 +47,9 @@ class Labels:
         for key, value in (metadata or {}).items():
             self._metadata.setdefault(key, {})[frame] = value
 
-    def add_box(self, box: Sequence[float], class_id: int, line: int = 0, ignored: bool = False, pose: str = "") -> None:
+    def add_box(
+        self, box: Sequence[float], class_id: int, line: int = 0, ignored: bool = False, pose: str = ""
+    ) -> None:
         if pose:
             self._poses[len(self._rows) // 8] = pose
         self._rows.extend((len(self._frames) - 1, line, class_id, ignored, *box))

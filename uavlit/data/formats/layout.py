@@ -17,7 +17,8 @@ def by_split(paths: list[Path], names: list[str]) -> dict[str, Path]:
     """Keys files or folders by the split in their names, or by the whole name where that is not unique."""
     splits = [split_in(name) or UNSPLIT for name in names]
     return {
-        split if splits.count(split) == 1 else name: path for split, name, path in zip(splits, names, paths, strict=True)
+        split if splits.count(split) == 1 else name: path
+        for split, name, path in zip(splits, names, paths, strict=True)
     }
 
 

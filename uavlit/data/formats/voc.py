@@ -90,7 +90,9 @@ def _read(root: Path, folder: Path, files: list[Path], class_ids: dict[str, int]
             labels.reject_frame(fault)
         for number, entry in enumerate(objects, 1):
             try:
-                left, top, right, bottom = (float(entry[key].replace(",", ".")) for key in ("xmin", "ymin", "xmax", "ymax"))
+                left, top, right, bottom = (
+                    float(entry[key].replace(",", ".")) for key in ("xmin", "ymin", "xmax", "ymax")
+                )
                 class_id = class_ids[entry["name"]]
             except (KeyError, ValueError):
                 labels.reject_frame(f"object {number} needs a name and a bndbox with xmin, ymin, xmax and ymax")
@@ -99,5 +101,7 @@ def _read(root: Path, folder: Path, files: list[Path], class_ids: dict[str, int]
             box = (left - origin, top - origin, right, bottom)
             labels.add_box(box, class_id, ignored=ignored, pose=known_pose(entry.get("pose", "")))
     unlabelled = images.keys() - {file.stem.casefold() for file in _label_files(folder)}
-    labels.problems += [Problem(images[stem], None, "this image has no XML file and is not used") for stem in sorted(unlabelled)]
+    labels.problems += [
+        Problem(images[stem], None, "this image has no XML file and is not used") for stem in sorted(unlabelled)
+    ]
     return labels

@@ -72,7 +72,9 @@ def _split_folders(root: Path) -> dict[str, Any]:
 
 def _class_names(names: Any, described: Path | None) -> dict[int, str]:
     try:
-        pairs = names.items() if isinstance(names, dict) else enumerate([names] if isinstance(names, str) else names or [])
+        pairs = (
+            names.items() if isinstance(names, dict) else enumerate([names] if isinstance(names, str) else names or [])
+        )
         return {int(class_id): name.strip() for class_id, name in pairs if name.strip()}
     except (ValueError, AttributeError):
         raise UserError(f"{described}: names must be a list of class names, or a map from id to name.") from None
@@ -109,7 +111,9 @@ def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels
     images = sorted({image for place in places for image in _images_at(place, root)})
     files_of = cache(_label_files)
     folders = [image.rpartition(os.sep)[0] for image in images]
-    matched = [files_of(folder).get(layout.stem(image).casefold()) for image, folder in zip(images, folders, strict=True)]
+    matched = [
+        files_of(folder).get(layout.stem(image).casefold()) for image, folder in zip(images, folders, strict=True)
+    ]
     every_file = {file for folder in set(folders) for file in files_of(folder).values()}
     strays = sorted(file for file in every_file - set(matched) if layout.stem(file).casefold() not in _NOT_LABELS)
     if images and not any(matched):
@@ -126,7 +130,9 @@ def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels
         labels.add_frame(image, layout.relative_name(image, root), label_file or image)
         if label_file:
             _add_rows(labels, label_file)
-        elif strays and (near := re.search(rf"[^/]*(?<![^\W_]){re.escape(layout.stem(image))}(?![^\W_])[^/]*", stray_stems)):
+        elif strays and (
+            near := re.search(rf"[^/]*(?<![^\W_]){re.escape(layout.stem(image))}(?![^\W_])[^/]*", stray_stems)
+        ):
             labels.reject_frame(f"it has no label file, but {near[0]}.txt has no image. Rename that file")
 
     names = names or _names_from_text(root, every_file)

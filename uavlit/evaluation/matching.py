@@ -1,0 +1,119 @@
+"""Matches detections to objects by COCO's rules, through hotcoco, with no cap on their number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import hotcoco
+import numpy as np
+
+from uavlit.boxes import Detections, areas, to_xywh
+from uavlit.evaluation.truth import Truth
+
+IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+_FRAMES_AT_ONCE = 200  # the evaluator answers in Python lists, which must not all exist at one time
+
+
+@dataclass(frozen=True)
+class Matches:
+    """d detections, best first, and the k objects that count. Every score is a sum over these."""
+
+    frames: np.ndarray  # (d,)
+    found: Detections
+    hits: np.ndarray  # (thresholds, d) bool
+    false_alarms: np.ndarray  # (thresholds, d) bool. Neither of the two: it lies on something ignored
+    objects: np.ndarray  # (k,) rows of the truth's boxes
+    object_frames: np.ndarray  # (k,)
+    object_labels: np.ndarray  # (k,)
+    object_scores: np.ndarray  # (k,) of the detection that found it at IoU 0.5, or -inf
+
+    def where(self, detections: np.ndarray, objects: np.ndarray) -> "Matches":
+        return replace(
+            self,
+            frames=self.frames[detections],
+            found=self.found[detections],
+            hits=self.hits[:, detections],
+            false_alarms=self.false_alarms[:, detections],
+            objects=self.objects[objects],
+            object_frames=self.object_frames[objects],
+            object_labels=self.object_labels[objects],
+            object_scores=self.object_scores[objects],
+        )
+
+    def in_frames(self, chosen: np.ndarray) -> "Matches":
+        return self.where(np.flatnonzero(chosen[self.frames]), chosen[self.object_frames])
+
+    def of_class(self, label: int) -> "Matches":
+        return self.where(np.flatnonzero(self.found.labels == label), self.object_labels == label)
+
+
+class Matcher:
+    def __init__(self, truth: Truth, detections: Sequence[Detections], reference_size: int | None = None) -> None:
+        """With a `reference_size`, sizes are measured as if each frame's longer side had that many pixels."""
+        self.truth = truth
+        self._owners = truth.owners
+        self._zoom = reference_size / truth.sizes.max(1) if reference_size else np.ones(len(truth.sizes))
+        self._frames = np.repeat(np.arange(len(detections)), [len(found) for found in detections])
+        self._found = Detections.joined(detections)
+        # Equal scores are ordered by image id, as pycocotools orders them.
+        self._order = np.lexsort((truth.ids[self._frames], -self._found.scores))
+        self.object_areas = areas(truth.boxes) * self._zoom[self._owners] ** 2
+        self._found_areas = areas(self._found.boxes) * self._zoom[self._frames] ** 2
+
+    def match(self, area_range: tuple[float, float] = (0, np.inf), pose: str | None = None) -> Matches:
+        """Objects outside the half-open range of areas, or in another pose, are ignored."""
+        truth, (low, high) = self.truth, area_range
+        regions = truth.ignored if pose is None else truth.ignored | (truth.poses != pose)
+        counted = ~regions & (self.object_areas >= low) & (self.object_areas < high)
+        matched, on_ignored = np.zeros((2, len(IOU_THRESHOLDS), len(self._found)), bool)
+        object_scores = np.full(len(regions), -np.inf)
+        for first in range(0, len(truth.sizes) if counted.any() else 0, _FRAMES_AT_ONCE):
+            last = min(first + _FRAMES_AT_ONCE, len(truth.sizes))
+            rows = np.arange(truth.offsets[first], truth.offsets[last])
+            found = np.arange(*np.searchsorted(self._frames, [first, last]))
+            for result in self._evaluate(range(first, last), rows, found, regions, counted):
+                chosen = found[np.array(result["dtIds"]) - 1]
+                matched[:, chosen], on_ignored[:, chosen] = result["dtMatched"], result["dtIgnore"]
+                partners = np.array(result["dtMatches"][0], np.int64)
+                is_hit = matched[0, chosen] & ~on_ignored[0, chosen]
+                object_scores[rows[partners[is_hit] - 1]] = self._found.scores[chosen[is_hit]]
+        in_range = (self._found_areas >= low) & (self._found_areas < high)
+        objects, order = np.flatnonzero(counted), self._order
+        return Matches(
+            self._frames[order],
+            self._found[order],
+            hits=(matched & ~on_ignored)[:, order],
+            false_alarms=(~matched & in_range)[:, order],
+            objects=objects,
+            object_frames=self._owners[objects],
+            object_labels=truth.labels[objects],
+            object_scores=object_scores[objects],
+        )
+
+    def _evaluate(
+        self, frames: range, rows: np.ndarray, found: np.ndarray, regions: np.ndarray, counted: np.ndarray
+    ) -> list[dict]:
+        if not len(rows) or not len(found):
+            return []
+        truth, classes = self.truth, len(self.truth.classes)
+        # COCO's ignore regions belong to one class, so a region for every class is repeated for each further one.
+        shared = rows[truth.labels[rows] < 0]
+        labels = np.concatenate([truth.labels[rows].clip(0), np.repeat(np.arange(1, classes), len(shared))])
+        rows = np.concatenate([rows, np.tile(shared, classes - 1)])
+        coco = hotcoco.COCO.from_arrays(
+            [{"id": frame, "width": 1, "height": 1} for frame in frames],
+            [{"id": label, "name": str(label)} for label in range(classes)],
+            self._owners[rows],
+            labels,
+            to_xywh(truth.boxes[rows]),
+            ids=np.arange(1, len(rows) + 1),
+            area=np.where(counted[rows], 1.0, -1.0),  # only has to say whether the box is in the range below
+            iscrowd=regions[rows],
+        )
+        detections = self._found[found]
+        table = np.column_stack([self._frames[found], to_xywh(detections.boxes), detections.scores, detections.labels])
+        evaluator = hotcoco.COCOeval(coco, coco.load_res(table), "bbox")
+        settings = evaluator.params
+        settings.max_dets, settings.area_rng, settings.area_rng_lbl = [len(found)], [[0, 1e300]], ["all"]
+        evaluator.params = settings
+        evaluator.evaluate()
+        return [result for result in evaluator.eval_imgs if result and result["dtIds"] and result["gtIds"]]

@@ -1,0 +1,135 @@
+"""Detections as COCO results, plus the names of the file and of the class."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uavlit.boxes import Detections, from_xywh, to_xywh
+from uavlit.data.records import STILL, Records, class_positions
+from uavlit.errors import UserError, some_of
+from uavlit.files import read_json, read_text, replacing
+
+Row = dict[str, Any]
+
+
+def result_rows(
+    found: Detections, frame: Mapping[str, Any], classes: Sequence[str], category_ids: Sequence[int]
+) -> list[Row]:
+    """`frame` has file_name, image_id and anything else that is known of the frame."""
+    columns = zip(found.labels.tolist(), to_xywh(found.boxes).tolist(), found.scores.tolist(), strict=True)
+    return [
+        {**frame, "category_id": category_ids[label], "category": classes[label], "bbox": box, "score": score}
+        for label, box, score in columns
+    ]
+
+
+def rows_for(records: Records, detections: Sequence[Detections]) -> Iterator[list[Row]]:
+    for name, image_id, position, found in zip(records.names, records.ids, records.positions, detections, strict=True):
+        frame = {"file_name": str(name), "image_id": int(image_id)} | (
+            {} if position == STILL else {"frame": int(position)}
+        )
+        yield result_rows(found, frame, records.classes, records.category_ids)
+
+
+def write_results(path: Path, frames: Iterable[list[Row]]) -> int:
+    """A .jsonl file is flushed after every frame. A .json file appears only when it is whole."""
+    count = 0
+    if path.suffix.lower() == ".jsonl":
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8") as file:
+            for rows in frames:
+                file.writelines(json.dumps(row) + "\n" for row in rows)
+                file.flush()
+                count += len(rows)
+        return count
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        file.write("[")
+        for rows in filter(None, frames):
+            file.write(("," if count else "") + "\n" + json.dumps(rows)[1:-1])
+            count += len(rows)
+        file.write("\n]\n")
+    return count
+
+
+def read_results(path: Path, records: Records, unmapped: Mapping[Any, str | None]) -> list[Detections]:
+    """Any detector's results, for each frame. Names are trusted before ids, which differ from tool to tool.
+
+    `unmapped` gives the class that each of the source's own class ids and lower-case names has become.
+    """
+    rows = _rows_in(path)
+    frames, labels = _FrameFinder(records, path), {}
+    try:
+        owners = np.array([frames.find(row.get("file_name"), row.get("image_id")) for row in rows], np.int64)
+        keys = [str(row["category"]).casefold() if "category" in row else int(row["category_id"]) for row in rows]
+        boxes = from_xywh(np.array([row["bbox"] for row in rows], np.float64).reshape(len(rows), 4))
+        scores = np.array([row["score"] for row in rows], np.float64)
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise UserError(
+            f"{path}: each result needs image_id or file_name, category_id, a bbox of four numbers and a score."
+        ) from None
+    if not (np.isfinite(boxes).all() and np.isfinite(scores).all() and (boxes[:, 2:] >= boxes[:, :2]).all()):
+        raise UserError(f"{path}: a result has a negative size, or a value that is not a number.")
+    for key in set(keys):
+        if isinstance(key, int) and key not in unmapped:
+            ids = sorted(known for known in unmapped if isinstance(known, int))
+            raise UserError(
+                f"{path} has category_id {key}, but the data's ids are {ids}. Add each result's class name as 'category'."
+            )
+        labels[key] = class_positions([unmapped.get(key, str(key)) or ""], records.classes)[0]
+    if rows and max(labels.values()) < 0:
+        raise UserError(
+            f"{path} has the classes {some_of(labels)}, but the data has {some_of(records.classes)}. Set class_map."
+        )
+    found = Detections(boxes, scores, np.array([labels[key] for key in keys], np.int64))
+    order = np.argsort(owners, kind="stable")
+    order = order[found.labels[order] >= 0]
+    return [found[part] for part in np.split(order, np.searchsorted(owners[order], np.arange(1, len(records))))]
+
+
+def _rows_in(path: Path) -> list[Row]:
+    if not path.is_file():
+        raise UserError(f"There is no predictions file at {path}.")
+    if path.suffix.lower() == ".jsonl":
+        try:
+            return [json.loads(line) for line in read_text(path).splitlines() if line.strip()]
+        except (json.JSONDecodeError, RecursionError):
+            raise UserError(f"{path} must hold one JSON object on each line.") from None
+    rows = read_json(path)
+    if not isinstance(rows, list):
+        raise UserError(f"{path} must hold a JSON list of COCO results.")
+    return rows
+
+
+class _FrameFinder:
+    """By any tail of the frame's path that is unique, by its stem, or by its id."""
+
+    def __init__(self, records: Records, origin: Path) -> None:
+        self.origin, self.records = origin, records
+        claims = defaultdict(set)
+        for frame, (path, name) in enumerate(zip(records.paths.tolist(), records.names.tolist(), strict=True)):
+            parts = Path(path).parts
+            for key in (name, Path(path).stem, *("/".join(parts[-depth:]) for depth in range(1, 5))):
+                claims[key].add(frame)
+        self.by_name = {key: min(frames) for key, frames in claims.items() if len(frames) == 1}
+        counts = Counter(records.ids.tolist())
+        self.by_id = {image_id: frame for frame, image_id in enumerate(records.ids.tolist()) if counts[image_id] == 1}
+
+    def find(self, file_name: Any, image_id: Any) -> int:
+        name = image_id if file_name is None and isinstance(image_id, str) and not image_id.isdecimal() else file_name
+        if name is None:
+            frame = self.by_id.get(int(image_id))
+        else:
+            tail = name.replace("\\", "/")
+            while tail and tail not in self.by_name:
+                tail = tail.partition("/")[2]
+            frame = self.by_name.get(tail)
+        if frame is None:
+            raise UserError(
+                f"{self.origin} has results for {name or f'image_id {image_id}'}, which is not one frame of this split. "
+                f"Its frames are named like {self.records.names[0]}."
+            )
+        return frame

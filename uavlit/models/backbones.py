@@ -1,0 +1,99 @@
+"""Backbones. Each takes RGB in 0..1, gives a map per stride, finest first, and reports its `channels`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from uavlit.errors import UserError, suggestion
+from uavlit.models.blocks import C3, Conv, PyramidPooling, repeats, widths
+
+_UNSCALED_REPEATS = {4: 3, 8: 6, 16: 9, 32: 3, 64: 3}
+
+
+class CspBackbone(nn.Module):
+    """YOLOv5's backbone, ending at the coarsest stride. Its layers have the numbers that YOLOv5 gives them."""
+
+    def __init__(self, size: str, strides: Sequence[int]) -> None:
+        super().__init__()
+        width = widths(size, strides[-1])
+        layers: list[nn.Module] = [Conv(3, width[2], 6, 2)]
+        last_layer_at = {}
+        for stride, unscaled in _UNSCALED_REPEATS.items():
+            if stride <= strides[-1]:
+                layers.append(Conv(width[stride // 2], width[stride], 3, 2))
+                layers.append(C3(width[stride], width[stride], repeats(size, unscaled), residual=True))
+                if stride == strides[-1]:
+                    layers.append(PyramidPooling(width[stride]))
+                last_layer_at[stride] = len(layers) - 1
+        self.layers = nn.ModuleList(layers)
+        self.channels = [width[stride] for stride in strides]
+        self._outputs = [last_layer_at[stride] for stride in strides]
+
+    def forward(self, features: Tensor) -> list[Tensor]:
+        maps = []
+        for number, layer in enumerate(self.layers):
+            features = layer(features)
+            if number in self._outputs:
+                maps.append(features)
+        return maps
+
+
+class TimmBackbone(nn.Module):
+    """Any timm model that gives feature maps. A stride that it lacks is resampled from the nearest one it has."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, name: str, strides: Sequence[int], pretrained: bool, arguments: Mapping[str, Any]) -> None:
+        import timm
+
+        super().__init__()
+        if not timm.is_model(name) and ":" not in name:
+            raise UserError(
+                f"model.backbone: '{name}' is not csp or a timm model. {suggestion(name, timm.list_models())}"
+            )
+        try:
+            with torch.device("meta"):
+                info = timm.create_model(name, features_only=True, **arguments).feature_info
+            # With equal strides, as in a plain transformer, the deepest map is the one to take.
+            available = dict(zip(info.reduction(), info.out_indices, strict=True))
+            nearest = [min(available, key=lambda own: abs(math.log2(own / stride))) for stride in strides]
+            taken = sorted(set(nearest))
+            indices = [available[stride] for stride in taken]
+            self.model = timm.create_model(name, pretrained, features_only=True, out_indices=indices, **arguments)
+        except (RuntimeError, TypeError, OSError) as error:
+            raise UserError(f"model.backbone: timm cannot provide '{name}': {str(error).splitlines()[0]}") from None
+        self._sources = [(taken.index(own), own / stride) for own, stride in zip(nearest, strides, strict=True)]
+        self._channels_come_last = "NHWC" in str(getattr(self.model, "output_fmt", ""))
+        self.channels = [self.model.feature_info.channels()[source] for source, _ in self._sources]
+        statistics = self.model.pretrained_cfg
+        self.register_buffer("mean", torch.tensor(statistics["mean"]).view(1, -1, 1, 1))
+        self.register_buffer("deviation", torch.tensor(statistics["std"]).view(1, -1, 1, 1))
+        self._check_any_size(name, strides)
+
+    def _check_any_size(self, name: str, strides: Sequence[int]) -> None:
+        height, width = 2 * strides[-1], 3 * strides[-1]
+        try:
+            with torch.no_grad():
+                shapes = [tuple(features.shape[2:]) for features in self.eval()(torch.zeros(1, 3, height, width))]
+        except (AssertionError, RuntimeError):
+            shapes = []
+        self.train()
+        if shapes != [(height // stride, width // stride) for stride in strides]:
+            raise UserError(
+                f"model.backbone: '{name}' does not give aligned maps for frames of any size. A transformer needs "
+                "model.backbone_args: {dynamic_img_size: true} (ViT) or {strict_img_size: false} (Swin)."
+            )
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        maps = self.model((images - self.mean) / self.deviation)
+        if self._channels_come_last:
+            maps = [features.permute(0, 3, 1, 2) for features in maps]
+        return [
+            maps[source] if zoom == 1 else functional.interpolate(maps[source], scale_factor=zoom, mode="bilinear")
+            for source, zoom in self._sources
+        ]

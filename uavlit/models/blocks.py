@@ -1,0 +1,79 @@
+"""YOLOv5's building blocks."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+# Multipliers of the repeats and of the widths.
+_SIZES = {"n": (0.33, 0.25), "s": (0.33, 0.50), "m": (0.67, 0.75)}
+
+
+def repeats(size: str, unscaled: int) -> int:
+    return max(1, round(unscaled * _SIZES[size][0]))
+
+
+def widths(size: str, coarsest_stride: int) -> dict[int, int]:
+    """Channels at each stride."""
+    unscaled = {2: 64, 4: 128, 8: 256, 16: 512, 32: 768 if coarsest_stride == 64 else 1024, 64: 1024}
+    return {stride: 8 * math.ceil(width * _SIZES[size][1] / 8) for stride, width in unscaled.items()}
+
+
+class Conv(nn.Module):
+    """Convolution, BatchNorm and SiLU."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - 1) // 2, bias=False)
+        self.norm: nn.Module = nn.BatchNorm2d(outputs, eps=1e-3, momentum=0.03)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.silu(self.norm(self.conv(features)), inplace=not torch.is_grad_enabled())
+
+    def fold_norm(self) -> None:
+        """For inference: merges the BatchNorm into the convolution."""
+        if isinstance(self.norm, nn.BatchNorm2d):
+            self.conv, self.norm = nn.utils.fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
+
+
+class Bottleneck(nn.Module):
+    def __init__(self, width: int, residual: bool) -> None:
+        super().__init__()
+        self.first = Conv(width, width)
+        self.second = Conv(width, width, 3)
+        self.residual = residual
+
+    def forward(self, features: Tensor) -> Tensor:
+        changed = self.second(self.first(features))
+        return features + changed if self.residual else changed
+
+
+class C3(nn.Module):
+    """A cross-stage partial block: half of the channels pass through bottlenecks, and half go round them."""
+
+    def __init__(self, inputs: int, outputs: int, depth: int, residual: bool) -> None:
+        super().__init__()
+        half = outputs // 2
+        self.entry = Conv(inputs, half)
+        self.bypass = Conv(inputs, half)
+        self.chain = nn.Sequential(*(Bottleneck(half, residual) for _ in range(depth)))
+        self.mixer = Conv(2 * half, outputs)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.mixer(torch.cat([self.chain(self.entry(features)), self.bypass(features)], 1))
+
+
+class PyramidPooling(nn.Module):
+    """SPPF: maxima over 5, 9 and 13 cells beside the map itself."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.entry = Conv(width, width // 2)
+        self.mixer = Conv(2 * width, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        maps = [self.entry(features)]
+        for _ in range(3):
+            maps.append(functional.max_pool2d(maps[-1], 5, stride=1, padding=2))
+        return self.mixer(torch.cat(maps, 1))

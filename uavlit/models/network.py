@@ -1,0 +1,77 @@
+"""The whole network."""
+
+from copy import deepcopy
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from uavlit.config import ModelConfig
+from uavlit.models.anchor_free import AnchorFreeHead
+from uavlit.models.anchor_head import AnchorHead
+from uavlit.models.backbones import CspBackbone, TimmBackbone
+from uavlit.models.blocks import Conv
+from uavlit.models.cells import cell_table
+from uavlit.models.neck import FusionNeck
+
+
+class Network(nn.Module):
+    """Takes (B, H, W, 3) uint8 RGB images whose sides are multiples of the coarsest stride."""
+
+    def __init__(self, config: ModelConfig, classes: int) -> None:
+        super().__init__()
+        self.strides = config.strides
+        self.backbone = (
+            CspBackbone(config.size, config.strides)
+            if config.backbone == "csp"
+            else TimmBackbone(config.backbone, config.strides, config.pretrained, config.backbone_args)
+        )
+        self.neck = FusionNeck(config.size, config.strides, self.backbone.channels, config.fusion.learn)
+        head = AnchorHead if config.head == "anchor" else AnchorFreeHead
+        self.head = head(self.neck.channels, config.strides, classes)
+        self._held_in_eval: list[nn.Module] = []
+
+    def features(self, images: Tensor) -> list[Tensor]:
+        pixels = images.permute(0, 3, 1, 2)  # which is channels-last already
+        return self.neck(self.backbone(pixels.to(next(self.neck.parameters()).dtype) / 255))
+
+    def forward(self, images: Tensor) -> Tensor:
+        """(B, candidates, 4 + classes): a box's corners in pixels, then its score for each class."""
+        maps = self.features(images)
+        centre, size, scores = self.head.decode(self.head(maps), cell_table(maps, self.strides))
+        return torch.cat([centre - size / 2, centre + size / 2, scores], -1)
+
+    def loss(self, images: Tensor, targets: Tensor) -> Tensor:
+        """The box, objectness and class terms for square images."""
+        outputs = self.head(self.features(images))
+        with torch.autocast(images.device.type, enabled=False):
+            return self.head.loss(outputs, targets, images.shape[1])
+
+    def freeze_backbone(self, layers: int | None, statistics: bool) -> None:
+        """Stops the backbone, or its first layers, from learning; with `statistics`, their BatchNorms from drifting too."""
+        frozen = list(self.backbone.layers)[:layers] if isinstance(self.backbone, CspBackbone) else [self.backbone]
+        for module in frozen:
+            module.requires_grad_(False)
+        self._held_in_eval = frozen if statistics else []
+        self.train(self.training)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self._held_in_eval:
+            module.eval()
+        return self
+
+    def folded(self) -> "Network":
+        """A copy for inference, with every BatchNorm of ours merged into its convolution."""
+        copy = deepcopy(self).eval().requires_grad_(False)
+        for module in copy.modules():
+            if isinstance(module, Conv):
+                module.fold_norm()
+        return channels_last(copy)
+
+
+def channels_last(network: Network) -> Network:
+    for parameter in network.parameters():
+        if parameter.ndim == 4:
+            parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+    return network

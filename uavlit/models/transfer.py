@@ -1,0 +1,72 @@
+"""A network ready to train: new, or started from trained weights."""
+
+import logging
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from uavlit.config import ModelConfig
+from uavlit.errors import UserError
+from uavlit.models.anchor_head import AnchorHead
+from uavlit.models.checkpoint import Weights, read_weights
+from uavlit.models.network import Network
+
+log = logging.getLogger(__name__)
+
+
+def initial_network(config: ModelConfig, classes: Sequence[str]) -> Network:
+    if config.transfer == "frozen_backbone" and not (config.init_from or config.pretrained):
+        raise UserError(
+            "model.transfer is frozen_backbone, but the backbone has no trained weights to keep. "
+            "Set model.init_from, or set model.transfer to full."
+        )
+    network = Network(
+        config.model_copy(update={"pretrained": config.pretrained and not config.init_from}), len(classes)
+    )
+    if config.init_from:
+        _transfer(read_weights(config.init_from), network, config, classes)
+    if config.fusion.init is not None:
+        for weight in network.neck.fusion_weights().values():
+            weight.data.fill_(config.fusion.init)
+    return network
+
+
+def _transfer(source: Weights, network: Network, config: ModelConfig, classes: Sequence[str]) -> None:
+    theirs = source.model
+    if theirs.backbone != config.backbone or (config.backbone == "csp" and theirs.size != config.size):
+        raise UserError(
+            f"{config.init_from} holds another backbone than the recipe's. "
+            f"Set model.backbone to {theirs.backbone} and model.size to {theirs.size}."
+        )
+    state = network.state_dict()
+    taken = {
+        key: tensor
+        for key, tensor in source.state.items()
+        if key in state and state[key].shape == tensor.shape and not key.startswith("head.outputs")
+    }
+    if theirs.strides != config.strides:
+        taken.pop("head.anchors", None)
+    if theirs.head == config.head:
+        taken |= _output_layers(source, network, classes)
+    network.load_state_dict(taken, strict=False)
+    log.info("Took %d of %d tensors from %s.", len(taken), len(state), config.init_from)
+
+
+def _output_layers(source: Weights, network: Network, classes: Sequence[str]) -> dict[str, Tensor]:
+    """Box and objectness outputs carry over, and so do those of each class that has the same name in both."""
+    shared, per_class = network.head.class_channels()
+    their_shared, their_per_class = source.network().head.class_channels()
+    their_position = {name.casefold(): position for position, name in enumerate(source.card.classes)}
+    common = {
+        ours: their_position[name.casefold()] for ours, name in enumerate(classes) if name.casefold() in their_position
+    }
+    if isinstance(network.head, AnchorHead) and len(classes) == 1:
+        common = {}  # nothing trains a lone class's logit, so it has to stay at its initial "certain"
+    rows = torch.cat([shared, per_class[list(common)].flatten()])
+    their_rows = torch.cat([their_shared, their_per_class[list(common.values())].flatten()])
+    layers = {}
+    for key, tensor in network.state_dict().items():
+        if key.startswith("head.outputs") and key in source.state and source.state[key].shape[1:] == tensor.shape[1:]:
+            layers[key] = tensor.index_put((rows,), source.state[key][their_rows].to(tensor.dtype))
+    return layers

@@ -1,0 +1,145 @@
+"""One process's part in a training run, from the data to metrics.json."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from lightning import Trainer
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+from uavlit.config import FitConfig, WandbConfig
+from uavlit.data.mixing import Mixture
+from uavlit.data.records import Records
+from uavlit.errors import UserError
+from uavlit.evaluation.diagnosis import Diagnosis, diagnose, headline_scores
+from uavlit.evaluation.slices import check_fields
+from uavlit.files import write_atomically, write_json
+from uavlit.folders import run_id
+from uavlit.inference.anatomy import anatomy
+from uavlit.models.checkpoint import read_weights
+from uavlit.recipes import to_yaml
+from uavlit.reporting.evidence import write_evidence
+from uavlit.reporting.page import write_report
+from uavlit.training.datamodule import DetectionData
+from uavlit.training.failures import explained_failures
+from uavlit.training.history import History
+from uavlit.training.module import DetectorModule
+from uavlit.training.preparing import model_card, new_network
+from uavlit.training.saving import Saving
+from uavlit.training.schedule import Budget
+from uavlit.training.tracking import Tracker
+from uavlit.training.validation import Validation, detect_together
+
+log = logging.getLogger(__name__)
+
+TERMINATED = 143  # the exit code after SIGTERM
+
+
+class Run:
+    """Continues from the folder's last.ckpt if there is one."""
+
+    def __init__(self, config: FitConfig, mixture: Mixture, folder: Path, trainer: Trainer) -> None:
+        self.config, self.mixture, self.folder, self.trainer = config, mixture, folder, trainer
+        check_fields(mixture.val, config.eval)
+        self.data = DetectionData(config, mixture, trainer.num_devices * trainer.num_nodes, trainer.num_devices)
+        card = model_card(config, self.data.stream)
+        self.resumed = folder / "last.ckpt" if (folder / "last.ckpt").exists() else None
+        if self.resumed:
+            saved = read_weights(self.resumed)
+            if saved.card.classes != card.classes:
+                raise UserError(f"{self.resumed} was trained on other classes than the data now has. Start a new run.")
+            network, card = saved.network().train(), saved.card
+        else:
+            network = new_network(config, self.data.stream)
+        self.module = DetectorModule(config, network, card, Budget.of(config.trainer, self.data.steps_per_epoch))
+
+    def execute(self) -> None:
+        first = self.trainer.is_global_zero
+        identity = run_id(self.folder, keep=bool(self.resumed)) if first else ""
+        if first:
+            write_atomically(self.folder / "config.yaml", to_yaml(self.config))
+            (self.folder / "metrics.json").unlink(missing_ok=True)  # it says that the run has ended
+            log.info(
+                "Training on %d real and %d synthetic frames (%s), validating on %d, in %s.",
+                *(self.mixture.real_count, self.mixture.synthetic_count, ", ".join(self.module.card.classes)),
+                *(len(self.mixture.val), self.folder),
+            )
+        wandb = self.config.wandb if first else WandbConfig(mode="disabled")
+        self.tracker = Tracker(wandb, self.folder, identity, self.config.model_dump(mode="json"))
+        failed = True
+        try:
+            with explained_failures(self.config):
+                self._train()
+                self._score()
+            failed = False
+        except SIGTERMException:
+            log.warning("Terminated. last.ckpt is saved: continue with --resume --out %s", self.folder)
+            raise SystemExit(TERMINATED) from None
+        finally:
+            self.data.close()
+            self.tracker.finish(failed)
+
+    def _train(self) -> None:
+        module, trainer = self.module, self.trainer
+        self.history = History(module, self.folder, self.tracker)
+        self.saving = Saving(module, self.history, self.folder)
+        self.validation = Validation(module, self.mixture.val, self.history, self.saving)
+        trainer.callbacks[:0] = [self.history, self.validation, self.saving]  # type: ignore[attr-defined]
+        trainer.fit_loop.epoch_loop.max_steps = -1 if module.budget.steps is None else module.budget.steps
+        try:
+            trainer.fit(module, self.data, ckpt_path=self.resumed, weights_only=True)
+        except SystemExit as stop:
+            if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning turns it into an exit
+                raise KeyboardInterrupt from None
+            raise
+        self.data.close()
+        self.saving.save_last()
+
+    def _score(self) -> None:
+        module, first = self.module, self.trainer.is_global_zero
+        module.to(self.trainer.strategy.root_device)
+        records = self.mixture.val
+        val = self._diagnosed(records)
+        self.validation.consider([val.detections[frame] for frame in self.validation.frames or range(len(records))])
+        module.card = module.card.with_threshold(val.threshold)
+        tests = {name: self._diagnosed(source).metrics for name, source in self.mixture.tests.items()}
+        self.history.add(headline_scores(val.metrics, "val"))
+        for name, scores in tests.items():
+            self.history.add(headline_scores(scores, f"test/{name}"))
+        self.saving.save_last()
+        if not first:
+            return
+
+        cost, feature_maps = anatomy(module.average, module.card, records if self.config.eval.gallery else None)
+        pictures = write_evidence(
+            self.folder, records, val, self.config.eval.gallery, module.card.thermal_range, feature_maps
+        )
+        metrics = val.metrics | {
+            "weights": "last.ckpt",
+            "steps": module.global_step,
+            "training": {
+                "seconds": module.seconds,
+                "images_per_second": module.global_step * self.config.data.batch_size / max(module.seconds, 1e-9),
+                "real_frames": self.mixture.real_count,
+                "synthetic_frames": self.mixture.synthetic_count,
+                "synthetic_share": self.history.synthetic_share,
+            },
+            "model": cost,
+            "best": {"weights": "best.ckpt", "note": "chosen on the validation set, so its score is optimistic"}
+            | (self.validation.best or {}),
+            "test": tests,
+        }
+        self._track(metrics, pictures)
+        write_report({self.folder: metrics}, self.folder / "report.html")
+        write_json(self.folder / "metrics.json", metrics)
+
+    def _diagnosed(self, records: Records) -> Diagnosis:
+        detections = list(detect_together(self.module, records).values())
+        return diagnose(records, detections, self.config.eval)
+
+    def _track(self, metrics: dict[str, Any], pictures: dict[str, Path]) -> None:
+        step = self.module.global_step
+        self.tracker.log_pictures(step, {f"val/{name}": path for name, path in pictures.items()})
+        self.tracker.log_table(step, "val/slices", metrics["slices"])
+        curve = [{"recall": index / 100, "precision": value} for index, value in enumerate(metrics["precision_curve"])]
+        self.tracker.log_table(step, "val/precision_recall", curve, line=("recall", "precision"))

@@ -1,0 +1,2 @@
+def after_earlier_stages(config, folder, fit):
+    return config
