@@ -33,8 +33,10 @@ class Background:
 def load_backgrounds(source: SourceConfig) -> tuple[list[Background], tuple[str, ...]]:
     """The training frames that `fit` would take from the same source, and its classes."""
     for path in source.path:
-        if (splits := recognise(path, source)[1]).keys() <= {"val", "test"}:
-            raise UserError(f"backgrounds: {path} holds only {' and '.join(splits)} frames. Give training frames.")
+        held_out = {"val", "valid", "validation", "test"}
+        folder = path.parent if path.name == "images" else path
+        if folder.name.casefold() in held_out or recognise(path, source)[1].keys() <= held_out:
+            raise UserError(f"backgrounds: {path} holds validation or test frames. Give the training frames.")
     records = read_training(source)[0]  # without the frames that `fit` holds out when there is no val split
     if not len(records):
         raise UserError(f"backgrounds: {source.path[0]} gives no training frame. Check the path and the fraction.")

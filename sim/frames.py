@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from uavlit.errors import UserError
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.labels import BadFrame, Label, inherited_labels, label_targets
 from uavlit.simulation.scenarios import make_scenario
@@ -11,6 +10,8 @@ from uavlit.simulation.scenarios.base import Scenario
 from uavlit.simulation.sensor import develop
 from uavlit.simulation.shots import Backend, Stage
 from uavlit.simulation.style import Style
+
+from uavlit.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,18 @@ from contextlib import closing
 from pathlib import Path
 
 from tqdm import tqdm
-
-from uavlit.errors import UserError
-from uavlit.files import write_json
 from uavlit.simulation.backends.airsim_settings import airsim_settings
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.contact_sheet import write_contact_sheet
 from uavlit.simulation.scenarios import make_scenario
+from uavlit.simulation.scenarios.base import Scenario
 from uavlit.simulation.style import choose_style
 from uavlit.simulation.workers import make_frames
-from uavlit.simulation.writer import Writer
+from uavlit.simulation.writer import Writer, refuse_foreign
+
+from uavlit.errors import UserError
+from uavlit.files import write_json
+from uavlit.folders import claimed
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +30,22 @@ def generate(config: SimConfig, out: Path, resume: bool = False) -> Path:
     for path in config.backgrounds.path:
         if out.resolve().is_relative_to(path.resolve()):
             raise UserError(f"{out} lies inside the backgrounds, which are never written to. Choose another --out.")
-    style = choose_style(config)
-    scenario = make_scenario(config, style)
-    writer = Writer(out, config, style, resume)
-    if config.backend == "airsim":
-        write_json(out / "settings.json", airsim_settings(scenario))
+    refuse_foreign(out)
+    scenario = make_scenario(config, choose_style(config))
+    with claimed(out):
+        writer = Writer(out, config, scenario.style, resume)
+        if config.backend == "airsim":
+            write_json(out / "settings.json", airsim_settings(scenario))
+        try:
+            _render_missing(scenario, writer)
+        finally:
+            writer.finish()
+        log.info("%d frames are in %s. Look at %s", writer.count(), out, write_contact_sheet(writer))
+    return out
 
+
+def _render_missing(scenario: Scenario, writer: Writer) -> None:
+    config = scenario.config
     total = min(len(scenario), config.limit or len(scenario))
     done = sum(map(writer.has, range(total)))
 
@@ -42,14 +54,9 @@ def generate(config: SimConfig, out: Path, resume: bool = False) -> Path:
             if clip := [i for i in range(start, min(start + scenario.clip_length, total)) if not writer.has(i)]:
                 yield clip
 
-    try:
-        with closing(make_frames(config, style, unfinished_clips())) as frames:
-            progress = tqdm(frames, "Rendering", total, initial=done, unit="frame", smoothing=0, disable=None)
-            for count, frame in enumerate(progress, 1):
-                writer.add(frame)
-                if count == PREVIEW_AFTER:
-                    write_contact_sheet(writer)
-    finally:
-        writer.finish()
-    log.info("%d frames are in %s. Look at %s", writer.count(), out, write_contact_sheet(writer))
-    return out
+    with closing(make_frames(config, scenario.style, unfinished_clips())) as frames:
+        progress = tqdm(frames, "Rendering", total, initial=done, unit="frame", smoothing=0, disable=None)
+        for count, frame in enumerate(progress, 1):
+            writer.add(frame)
+            if count == PREVIEW_AFTER:
+                write_contact_sheet(writer)

@@ -2,9 +2,9 @@
 
 import cv2
 import numpy as np
+from uavlit.simulation.config import SensorConfig
 
 from uavlit.images import encoded
-from uavlit.simulation.config import SensorConfig
 
 SHARPEN_RADIUS_PX = 1.3
 

@@ -14,12 +14,12 @@ from itertools import chain, islice
 
 import cv2
 import loky
-
-from uavlit.cluster import ray_cluster
-from uavlit.errors import UserError
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.frames import Frame, FrameMaker
 from uavlit.simulation.style import Style
+
+from uavlit.cluster import ray_cluster
+from uavlit.errors import UserError
 
 Worker = Callable[[int], Future[Frame]]
 

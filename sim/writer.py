@@ -6,21 +6,21 @@ put together from the records, one frame in memory at a time.
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import yaml
+from uavlit.simulation.config import SimConfig
+from uavlit.simulation.frames import Frame
+from uavlit.simulation.style import Style
 
 from uavlit.boxes import areas, centres, sides, to_xywh
 from uavlit.errors import UserError, some_of
 from uavlit.files import digest, read_json, replacing, write_atomically, write_json
 from uavlit.recipes import flattened
-from uavlit.simulation.config import SimConfig
-from uavlit.simulation.frames import Frame
-from uavlit.simulation.style import Style
 
 FORMAT_VERSION = 1
 MANIFEST = "sim.json"
@@ -44,15 +44,19 @@ def _manifest(config: SimConfig, style: Style) -> dict[str, Any]:
     }
 
 
+def refuse_foreign(out: Path) -> None:
+    """Frames go only into a folder that is new, empty or our own."""
+    names = {path.name for path in out.iterdir()} if out.is_dir() else set()
+    if MANIFEST not in names and names - {".lock", f".partial-{MANIFEST}"}:
+        raise UserError(f"{out} already holds something else. Choose a new or empty folder for --out.")
+
+
 class Writer:
     def __init__(self, out: Path, config: SimConfig, style: Style, resume: bool) -> None:
         self.out, self._classes = out, style.classes
         manifest = _manifest(config, style)
-        if (out / MANIFEST).is_file():
-            if self.count():
-                self._check_resumable(manifest, resume)
-        elif out.exists() and (out.is_file() or any(not p.name.startswith(".partial-") for p in out.iterdir())):
-            raise UserError(f"{out} already holds something else. Choose a new or empty folder for --out.")
+        if self.count():
+            self._check_resumable(manifest, resume)
         write_json(out / MANIFEST, manifest)
 
     def _check_resumable(self, manifest: dict[str, Any], resume: bool) -> None:
@@ -103,12 +107,15 @@ class Writer:
         splits = sorted({record["split"] for record in self.records()})
         for split in splits:
             with replacing(self.out / "annotations" / f"{split}.json") as path, path.open("w") as file:
-                self._write_coco(file, lambda split=split: (r for r in self.records() if r["split"] == split))  # type: ignore[misc]
+                self._write_coco(file, split)
         if splits:
             layout = {split: f"images/{split}" for split in splits} | {"names": dict(enumerate(self._classes))}
             write_atomically(self.out / "data.yaml", yaml.safe_dump(layout, sort_keys=False, allow_unicode=True))
 
-    def _write_coco(self, file: TextIO, records: Callable[[], Iterator[Record]]) -> None:
+    def _write_coco(self, file: TextIO, split: str) -> None:
+        def records() -> Iterator[Record]:
+            return (record for record in self.records() if record["split"] == split)
+
         labels = ((record["image"]["id"], label) for record in records() for label in record["labels"])
         lists = {
             "categories": ({"id": number, "name": name} for number, name in enumerate(self._classes, 1)),

@@ -58,12 +58,13 @@ def _start(ray: ModuleType, options: dict[str, Any]) -> None:
     """Even with usage statistics off, Ray's head asks three clouds' metadata addresses where it is running.
 
     It does not if ~/ray_bootstrap_config.yaml exists, so it is started with a home that has one.
-    Workers get the real home back, for the user's caches and logins.
+    Workers get the real home back, for the user's caches and logins, and so must be told where Ray made its token.
     """
+    home = platformdirs.user_cache_path("uavlit") / "ray_home"
+    token = os.environ.get("RAY_AUTH_TOKEN_PATH", str(home / ".ray" / "auth_token"))
     runtime_env = options.get("runtime_env", {})
-    variables = {"HOME": str(Path.home())} | runtime_env.get("env_vars", {})
+    variables = {"HOME": str(Path.home()), "RAY_AUTH_TOKEN_PATH": token} | runtime_env.get("env_vars", {})
     options = {"include_dashboard": False} | options | {"runtime_env": runtime_env | {"env_vars": variables}}
-    home = Path(platformdirs.user_cache_dir("uavlit")) / "ray_home"
     write_atomically(home / "ray_bootstrap_config.yaml", "{}\n")
     with patch.dict(os.environ, {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}):
         ray.init(address=LOCAL, **options)

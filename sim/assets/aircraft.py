@@ -5,7 +5,6 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-
 from uavlit.simulation.assets.shapes import (
     Model,
     Solid,
@@ -87,10 +86,10 @@ ALL_MULTIROTORS = tuple(_AIRFRAMES)
 @cache
 def multirotor(name: str, variant: int = 0) -> Model:
     shell, arms, gear, hubs, blade = _AIRFRAMES[name]()
-    motors = [rod(hub - (0, 0, 0.015), hub + (0, 0, 0.028), 0.017) for hub in hubs]
+    motors = [rod(hub - (0, 0, 0.015), np.add(hub, (0, 0, 0.028)), 0.017) for hub in hubs]
     blades = []
     for hub, angle in zip(hubs, np.random.default_rng(variant).uniform(0, np.pi, 4), strict=True):
-        tip, centre = blade * np.array([np.cos(angle), np.sin(angle), 0]), hub + (0, 0, 0.03)
+        tip, centre = blade * np.array([np.cos(angle), np.sin(angle), 0]), np.add(hub, (0, 0, 0.03))
         blades.append(rod(centre - tip, centre + tip, 0.005))
     return assemble(name, shell, arms, gear + motors, blades)
 

@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 from numpy.random import Generator
-
 from uavlit.simulation.assets.shapes import (
     Model,
     Paint,
@@ -69,7 +68,7 @@ def _hill(rng: Generator) -> _Parts:
     ridges = sum(np.sin(rng.normal(0, k) * x + rng.normal(0, k) * y + k) / k for k in range(3, 16))
     z = np.maximum(1 - np.hypot(x, y), 0) * (0.4 + 0.2 * ridges) - 0.004
     corner = np.arange(625).reshape(25, 25)[:-1, :-1].reshape(-1, 1)
-    faces = np.vstack([corner + (0, 1, 25), corner + (1, 26, 25)])
+    faces = np.vstack([np.add(corner, (0, 1, 25)), np.add(corner, (1, 26, 25))])
     vertices, high = np.stack([x, y, z], -1).reshape(-1, 3), z.ravel()[faces].mean(1) > 0.22
     return [[(vertices, faces[~high])], [(vertices, faces[high])]]
 

@@ -15,16 +15,17 @@ from typing import Any
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
-
-from uavlit.errors import UserError, some_of
 from uavlit.simulation.backends.airsim_settings import CAMERA_OFFSET, OBSERVER, SCENE, SEGMENTATION, sim_mode
 from uavlit.simulation.geometry import Pose, focal_length, rotation
 from uavlit.simulation.labels import BadFrame
 from uavlit.simulation.scenarios.base import Scenario
 from uavlit.simulation.shots import Actor, Capture, Light, Shot
 
+from uavlit.errors import UserError, some_of
+
 INSTALL = {
-    "airsim": "pip install numpy rpc-msgpack setuptools wheel && pip install --no-build-isolation --no-deps airsim==1.8.1",
+    "airsim": "pip install numpy rpc-msgpack setuptools wheel && "
+    "pip install --no-build-isolation --no-deps airsim==1.8.1",
     "cosysairsim": "pip install cosysairsim",
 }
 RESTART = "Start the simulator with the settings.json in the output folder (-settings=PATH)"
@@ -57,6 +58,14 @@ class AirSimBackend:
             raise
 
     def capture(self, shot: Shot) -> Capture:
+        capture = self._capture(shot)
+        pixels = shot.camera.project(np.array([target.pose.position for target in shot.targets]))
+        in_view = ((pixels > 0) & (pixels < (shot.camera.width, shot.camera.height))).all(1)
+        # A target that is missing may be hidden, or the picture may be older than its arrival. Look once more.
+        missing = any(not (capture.mask == number).any() for number in np.flatnonzero(in_view) + 1)
+        return self._capture(shot) if missing else capture
+
+    def _capture(self, shot: Shot) -> Capture:
         with self._explaining_errors():
             names = self._arrange(shot)
             scene, segmentation = self._images(shot.camera_name, (SCENE, False), (SEGMENTATION, False))
@@ -112,6 +121,8 @@ class AirSimBackend:
     def _check_assets(self) -> None:
         """AirSim crashes when asked to spawn an asset that it does not have."""
         self._placed = set(self._client.simListSceneObjects("uavlit_.*"))
+        for name in self._placed:
+            self._move(name, PARKED)
         self._assets = set(self._client.simListAssets())
         missing = [
             model.name
@@ -130,7 +141,8 @@ class AirSimBackend:
         for reply in self._images_at_start(name, (SCENE, False), (SEGMENTATION, False)):
             if (reply.width, reply.height) != (config.width, config.height):
                 raise UserError(
-                    f"AirSim's {name} gives {reply.width}x{reply.height} images, not {config.width}x{config.height}. {RESTART}."
+                    f"AirSim's {name} gives {reply.width}x{reply.height} images, "
+                    f"not {config.width}x{config.height}. {RESTART}."
                 )
         # The reported field of view is the viewport's. Only the projection matrix follows the capture.
         focal = self._client.simGetCameraInfo(name, OBSERVER).proj_mat.matrix[0][1] * config.width / 2

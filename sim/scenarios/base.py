@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 from zlib import crc32
 
 import numpy as np
-
 from uavlit.simulation.assets.imported import load_model
 from uavlit.simulation.assets.shapes import Model
 from uavlit.simulation.config import SimConfig
@@ -24,6 +23,11 @@ def in_proportion(weights: Mapping[Any, float], count: int) -> list[Any]:
         chosen.append(keys[next_key := int(owed.argmax())])
         owed[next_key] -= 1
     return chosen
+
+
+def draw(weights: Mapping[Any, float], rng: np.random.Generator) -> Any:
+    """One key at random."""
+    return list(weights)[rng.choice(len(weights), p=np.array(list(weights.values())) / sum(weights.values()))]
 
 
 def on_beat(number: int, share: float) -> bool:
@@ -72,8 +76,7 @@ class Scenario(ABC):
         return Stage(self.scenes[sequence], int(self.rng("stage", sequence).integers(2**31)), clearing_m)
 
     def weather(self, rng: np.random.Generator) -> str:
-        weights = self.config.weather or self.WEATHER
-        return str(rng.choice(list(weights), p=np.array(list(weights.values())) / sum(weights.values())))
+        return draw(self.config.weather or self.WEATHER, rng)
 
     def light(self, rng: np.random.Generator) -> Light:
         return Light(round(15 * (rng.uniform(*self.config.hours) - 6), 1), self.weather(rng))

@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
-
 from uavlit.simulation.assets.aircraft import ALL_MULTIROTORS, VARIANTS, aeroplane, bird, helicopter, livery, multirotor
 from uavlit.simulation.assets.shapes import Model
 from uavlit.simulation.config import DronesConfig

@@ -6,14 +6,15 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
-
-from uavlit.boxes import centres
 from uavlit.simulation.assets.people import CHARACTERS, outfit, person, pose_of
 from uavlit.simulation.assets.props import CLUTTER, prop
 from uavlit.simulation.config import PeopleConfig
 from uavlit.simulation.geometry import Camera, Pose, focal_length, rotation
+from uavlit.simulation.scenarios.base import draw
 from uavlit.simulation.scenarios.scatter import Canvas, Scatter
 from uavlit.simulation.shots import Actor, Shot
+
+from uavlit.boxes import centres
 
 STANCES = {
     "stand": 0.2,
@@ -29,10 +30,6 @@ GROUP_SIZES = {1: 0.58, 2: 0.24, 3: 0.1, 4: 0.05, 7: 0.03}
 ROOMY_SIZE_PX = 22
 SADDLE_M = 0.25  # from the ground to a rider's feet
 WIDTH_M, DEPTH_M, HEIGHT_M = 0.6, 0.45, 1.7  # the box round a typical person
-
-
-def _draw(chances: dict, rng: Generator) -> object:
-    return list(chances)[rng.choice(len(chances), p=list(chances.values()))]
 
 
 def _apparent_height_m(pitch_deg: np.ndarray | float) -> np.ndarray:
@@ -109,10 +106,10 @@ class People(Scatter):
             riders = [self._person("sit", spot + attitude @ s * scale, heading, scale, ground, rng) for s in saddles]
             return riders, [Actor(*prop("scooter", rng), Pose(spot, attitude), scale)]
         people = []
-        for member in range(int(_draw(GROUP_SIZES, rng))):  # type: ignore[call-overload]
+        for member in range(draw(GROUP_SIZES, rng)):
             row, column = divmod(member, 3)
             offset = np.array([row * 1.1 + rng.normal(0, 0.35), column * rng.uniform(0.65, 0.9), 0])
-            stance, yaw = str(_draw(STANCES, rng)), heading + rng.normal(0, 35)
+            stance, yaw = draw(STANCES, rng), heading + rng.normal(0, 35)
             people.append(self._person(stance, spot + attitude @ offset * scale, yaw, scale, ground, rng))
         return people, []
 

@@ -1,5 +1,6 @@
 # mypy: ignore-errors
-# Warp compiles these functions from their source, and its annotations are values, not Python types.
+# ruff: noqa: RUF046, UP018
+# Warp compiles these functions from their source: annotations are values, and int(0) declares a variable.
 """The ray tracer. Colours are display values from 0 to 1, and the ground is the plane z = 0.
 
 A picture is made in two passes. `draw_scenery` draws the stage alone. `draw_actors` draws what moves,
@@ -265,10 +266,9 @@ def draw_actors(
                 total += wp.vec4(colour[0], colour[1], colour[2], 1.0)
                 if hit.instance < targets:
                     mask[pixel[0], pixel[1]] = hit.instance + 1
-        elif hit.distance < FAR:
-            if blocked(actors, p + up * LIFT, air.to_sun, FAR):
-                hidden = blocked(scenery, view.eye, direction, hit.distance)
-                if not hidden and not blocked(scenery, p + up * LIFT, air.to_sun, FAR):
-                    shadow = 1.0 - air.ambient[1] / illumination(air, up, False)[1]
-                    total += wp.vec4(0.0, 0.0, 0.0, shadow)
+        elif hit.distance < FAR and blocked(actors, p + up * LIFT, air.to_sun, FAR):
+            hidden = blocked(scenery, view.eye, direction, hit.distance)
+            if not hidden and not blocked(scenery, p + up * LIFT, air.to_sun, FAR):
+                shadow = 1.0 - air.ambient[1] / illumination(air, up, False)[1]
+                total += wp.vec4(0.0, 0.0, 0.0, shadow)
     layer[pixel[0], pixel[1]] = total / float(pixel[2] * pixel[2])

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
-
 from uavlit.simulation.assets.props import CLUTTER
 from uavlit.simulation.backends.embedded.site import HALF_M, Site
 
@@ -26,8 +25,8 @@ def _tiles(site: Site, surface: str, centre: np.ndarray, side: float) -> None:
     site.rectangle(site.tone(surface), centre, (side, side))
     joint = site.tone(surface)
     for offset in np.arange(-side / 2, side / 2, site.rng.uniform(1, 6)):
-        site.rectangle(joint, centre + (offset, 0), (0.1, side))
-        site.rectangle(joint, centre + (0, offset), (side, 0.1))
+        site.rectangle(joint, np.add(centre, (offset, 0)), (0.1, side))
+        site.rectangle(joint, np.add(centre, (0, offset)), (side, 0.1))
 
 
 def _road(site: Site, offset: float, eastwards: bool) -> None:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-
 from uavlit.simulation.shots import Light
 
 
