@@ -175,6 +175,19 @@ class EvalConfig(Section):
     camera: CameraConfig | None = None
 
 
+class ScoringConfig(SourceConfig):
+    """What `validate`, `score` and `inspect` take: a source's keys and the `eval` keys, with or without their prefix."""
+
+    eval: EvalConfig = EvalConfig()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_eval_keys(cls, keys: Any) -> Any:
+        bare = {key: value for key, value in keys.items() if key in EvalConfig.model_fields}
+        rest = {key: value for key, value in keys.items() if key not in bare}
+        return rest | {"eval": {**keys.get("eval", {}), **bare}} if bare else keys
+
+
 class WandbConfig(Section):
     mode: Literal["auto", "online", "offline", "disabled"] = "auto"
     project: str = "uavlit"
@@ -193,6 +206,7 @@ class TrainerConfig(Section):
     max_time: str | None = None
     precision: Literal["auto", "bf16-mixed", "32-true"] = "auto"
     capture: bool = True
+    fuse_norms: bool = True
     val_check_interval: PositiveInt | None = None
     check_val_every_n_epoch: PositiveInt | None = None
     limit_train_batches: PositiveInt | None = None

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,8 @@ def mapped_classes(records: Records, class_map: Mapping[str, str | None]) -> Rec
             ids.append(category_id)
         relabel.append(class_positions([new], classes)[0])
         poses.append(pose_name(old) if old != new and (folded[new] > 1 or known_pose(old)) else "")
+    became = [classes[label] if label >= 0 else "" for label in relabel]
+    aliases: list[Any] = [*records.category_ids, *map(str.casefold, records.classes)]
     labels = np.array([*relabel, ANY_CLASS])[records.labels]
     mapped = replace(
         records,
@@ -61,5 +64,6 @@ def mapped_classes(records: Records, class_map: Mapping[str, str | None]) -> Rec
         poses=np.where(records.poses == "", np.array([*poses, ""])[records.labels], records.poses),
         classes=tuple(classes),
         category_ids=tuple(ids),
+        class_aliases=dict(zip(aliases, 2 * became, strict=True)),
     )
     return mapped.keeping_boxes(labels != _DROPPED)

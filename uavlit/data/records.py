@@ -47,6 +47,8 @@ class Records:
     category_ids: tuple[int, ...]  # the source's id of each class
     metadata: dict[str, np.ndarray] = field(default_factory=dict)  # each (n,) str, empty if unknown
     problems: tuple[Problem, ...] = ()
+    # The class that each of the source's class ids and lower-case names has become; empty if none.
+    class_aliases: dict[int | str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -127,5 +129,6 @@ def concatenated(parts: Sequence[Records]) -> Records:
         category_ids=aligned[-1].category_ids,
         metadata={key: np.concatenate([p.metadata.get(key, np.full(len(p), "")) for p in parts]) for key in keys},
         problems=tuple(problem for part in parts for problem in part.problems),
+        class_aliases={alias: name for part in reversed(parts) for alias, name in part.class_aliases.items()},
         **columns,
     )

@@ -49,15 +49,23 @@ def read_training(source: SourceConfig, *, hold_out_validation: bool = True) -> 
     return without_poses(subset(training, source.fraction, source.subset_seed), source.exclude_poses), validation
 
 
-def read_scored(source: SourceConfig, split: str = "val", *, needs_pixels: bool = True) -> Records:
-    """Frames to score. None is left out for being unusable, as that would change the score."""
-    parts = []
-    for path in source.path:
-        splits = formats.recognise(path, source)[1]
-        records = records_of(splits[_chosen_split(path, splits, source.split, split)](), source)
-        parts.append(_all_usable(records, needs_pixels))
-    check_class_map(source.class_map, parts)
-    return without_poses(subset(_joined(parts, source), source.fraction, source.subset_seed), source.exclude_poses)
+def read_scored(
+    source: SourceConfig, split: str = "val", *, needs_pixels: bool = True, held_out: bool = False
+) -> Records:
+    """Frames to score. None is left out for being unusable, as that would change the score.
+
+    With `held_out`, a source that has no val split gives the part that training keeps back.
+    """
+    found = {path: formats.recognise(path, source)[1] for path in source.path}
+    if held_out and not any("val" in splits for splits in found.values()):
+        records = read_training(source.model_copy(update={"split": None, "fraction": 1, "exclude_poses": ()}))[1]
+        assert records is not None
+    else:
+        readers = [splits[_chosen_split(path, splits, source.split, split)] for path, splits in found.items()]
+        parts = [_all_usable(records_of(read(), source), needs_pixels) for read in readers]
+        check_class_map(source.class_map, parts)
+        records = _joined(parts, source)
+    return without_poses(subset(records, source.fraction, source.subset_seed), source.exclude_poses)
 
 
 def _joined(parts: list[Records], source: SourceConfig) -> Records:

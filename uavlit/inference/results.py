@@ -55,11 +55,9 @@ def write_results(path: Path, frames: Iterable[list[Row]]) -> int:
     return count
 
 
-def read_results(path: Path, records: Records, unmapped: Mapping[Any, str | None]) -> list[Detections]:
-    """Any detector's results, for each frame. Names are trusted before ids, which differ from tool to tool.
-
-    `unmapped` gives the class that each of the source's own class ids and lower-case names has become.
-    """
+def read_results(path: Path, records: Records) -> list[Detections]:
+    """Any detector's results, for each frame. Names are trusted before ids, which differ from tool to tool."""
+    aliases = records.class_aliases | {name.casefold(): name for name in records.classes}
     rows = _rows_in(path)
     frames, labels = _FrameFinder(records, path), {}
     try:
@@ -74,12 +72,12 @@ def read_results(path: Path, records: Records, unmapped: Mapping[Any, str | None
     if not (np.isfinite(boxes).all() and np.isfinite(scores).all() and (boxes[:, 2:] >= boxes[:, :2]).all()):
         raise UserError(f"{path}: a result has a negative size, or a value that is not a number.")
     for key in set(keys):
-        if isinstance(key, int) and key not in unmapped:
-            ids = sorted(known for known in unmapped if isinstance(known, int))
+        if isinstance(key, int) and key not in aliases:
+            ids = sorted(known for known in aliases if isinstance(known, int))
             raise UserError(
                 f"{path} has category_id {key}, but the data's ids are {ids}. Add each result's class name as 'category'."
             )
-        labels[key] = class_positions([unmapped.get(key, str(key)) or ""], records.classes)[0]
+        labels[key] = class_positions([aliases.get(key, "")], records.classes)[0]
     if rows and max(labels.values()) < 0:
         raise UserError(
             f"{path} has the classes {some_of(labels)}, but the data has {some_of(records.classes)}. Set class_map."

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from uavlit.allocator import keep_freed_memory
 from uavlit.errors import UserError
 from uavlit.inference.detector import Engine
 from uavlit.models.network import Network
@@ -24,9 +25,10 @@ def gains_from_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
-def torch_engine(network: Network, device: torch.device, bfloat16: bool | None = None) -> Engine:
+def torch_engine(network: Network, device: torch.device, float32: bool = False) -> Engine:
+    keep_freed_memory()
     ready = network.folded().to(device)
-    lowered = gains_from_bfloat16(device) if bfloat16 is None else bfloat16
+    lowered = not float32 and gains_from_bfloat16(device)
 
     def run(images: np.ndarray) -> np.ndarray:
         # Frames come in many shapes, and tuning cuDNN for each would cost more than it saves.

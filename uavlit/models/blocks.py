@@ -1,6 +1,7 @@
 """YOLOv5's building blocks."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -27,8 +28,11 @@ class Conv(nn.Module):
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - 1) // 2, bias=False)
         self.norm: nn.Module = nn.BatchNorm2d(outputs, eps=1e-3, momentum=0.03)
+        self.fused_norm: Callable[..., Tensor] | None = None  # see Network.fuse_norms
 
     def forward(self, features: Tensor) -> Tensor:
+        if self.fused_norm and self.training:
+            return self.fused_norm(self.conv(features), self.norm)
         return functional.silu(self.norm(self.conv(features)), inplace=not torch.is_grad_enabled())
 
     def fold_norm(self) -> None:

@@ -1,7 +1,7 @@
 """Reads trained weights: one of our checkpoints or a YOLOv5 release file. Neither can run code."""
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ class Weights:
     model: ModelConfig
     card: ModelCard
     state: dict[str, Tensor]
+    settings: dict[str, Any] = field(default_factory=dict)  # of the run that made them
 
     def network(self) -> Network:
         network = Network(self.model.model_copy(update={"pretrained": False}), len(self.card.classes))
@@ -66,4 +67,9 @@ def read_weights(path: Path) -> Weights:
         for key, value in content["state_dict"].items()
         if key.startswith(AVERAGE_PREFIX)
     }
-    return Weights(ModelConfig.model_validate(content["model"]), ModelCard.model_validate(content["card"]), state)
+    return Weights(
+        ModelConfig.model_validate(content["model"]),
+        ModelCard.model_validate(content["card"]),
+        state,
+        content["config"],
+    )

@@ -61,6 +61,14 @@ class Network(nn.Module):
             module.eval()
         return self
 
+    def fuse_norms(self) -> None:
+        """Trains with BatchNorm and SiLU as one kernel. Needs Triton, which needs a GPU and a C compiler."""
+        from uavlit.models.fused_norm import norm_silu
+
+        for module in self.modules():
+            if isinstance(module, Conv):
+                module.fused_norm = norm_silu
+
     def folded(self) -> "Network":
         """A copy for inference, with every BatchNorm of ours merged into its convolution."""
         copy = deepcopy(self).eval().requires_grad_(False)

@@ -26,11 +26,14 @@ def write_evidence(
     gallery: int,
     thermal_range: ThermalRange = None,
     feature_maps: tuple[np.ndarray, np.ndarray] | None = None,
+    with_predictions: bool = True,
 ) -> dict[str, Path]:
     """Returns the pictures by name. `gallery` is the number of misses and of false alarms to show; 0 draws nothing."""
-    write_results(folder / "predictions.json", rows_for(records, diagnosis.detections))
+    if with_predictions:
+        write_results(folder / "predictions.json", rows_for(records, diagnosis.detections))
     write_csv(folder / "slices.csv", [_table_row(part) for part in diagnosis.metrics["slices"]])
     if not gallery:
+        (folder / FIGURES / "captions.json").unlink(missing_ok=True)
         return {}
     painter = _Painter(records, diagnosis, thermal_range)
     mistakes = {"misses": painter.misses(gallery), "false_alarms": painter.false_alarms(gallery)}

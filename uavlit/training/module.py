@@ -1,14 +1,17 @@
 """The LightningModule: one training step, and what a checkpoint needs to continue exactly."""
 
+import shutil
 import time
 from collections.abc import Callable
 from copy import deepcopy
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 from lightning import LightningModule
 from torch import Tensor
 
+from uavlit.allocator import keep_freed_memory
 from uavlit.card import ModelCard
 from uavlit.config import FitConfig
 from uavlit.errors import UserError
@@ -50,6 +53,8 @@ class DetectorModule(LightningModule):
         )
 
     def configure_optimizers(self) -> Optimizer:
+        if self.config.trainer.fuse_norms and _triton_works(self.device):
+            self.network.fuse_norms()
         capture = self.config.trainer.capture and self.device.type == "cuda" and self.trainer.world_size == 1
         self.optimizer = Optimizer(
             self.network, self.average, self.config.optimizer, bfloat16=self.bfloat16, capture=capture
@@ -60,6 +65,7 @@ class DetectorModule(LightningModule):
         return self.optimizer
 
     def on_train_start(self) -> None:
+        keep_freed_memory()
         self._clock_start = time.monotonic() - self.seconds
         self.trainer.should_stop = self.progress >= 1
 
@@ -103,7 +109,8 @@ class DetectorModule(LightningModule):
         """The averaged weights as they are now, with the first process's BatchNorm statistics."""
         if self.trainer.world_size > 1:
             torch.distributed.broadcast(self.optimizer.average_statistics, 0)
-        return Detector(torch_engine(self.average, self.trainer.strategy.root_device), self.card, self.config.eval)
+        engine = torch_engine(self.average, self.trainer.strategy.root_device, float32=not self.bfloat16)
+        return Detector(engine, self.card, self.config.eval)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(header(self.config.model, self.card), config=self.config.model_dump(mode="json"))
@@ -118,3 +125,8 @@ class DetectorModule(LightningModule):
         self.seconds = checkpoint["seconds"]
         self.losses.copy_(checkpoint["losses"])
         torch.set_rng_state(checkpoint["random_state"])
+
+
+def _triton_works(device: torch.device) -> bool:
+    recent_gpu = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    return recent_gpu and find_spec("triton") is not None and bool(shutil.which("gcc") or shutil.which("clang"))

@@ -1,0 +1,5 @@
+import sys
+
+from uavlit.cli import main
+
+sys.exit(main())

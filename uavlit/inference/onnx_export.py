@@ -1,0 +1,52 @@
+"""Writes a network, with its decoder and its card, as one ONNX file."""
+
+import json
+import logging
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from uavlit.errors import UserError
+from uavlit.files import replacing
+from uavlit.images import PADDING_GREY
+from uavlit.inference.onnx_engine import FORMAT_VERSION
+from uavlit.models.checkpoint import read_weights
+
+
+def export_onnx(checkpoint: Path, out: Path, size_hw: Sequence[int] | None, half: bool) -> None:
+    if out.suffix.lower() != ".onnx" or checkpoint.suffix.lower() == ".onnx":
+        raise UserError("Export goes from a checkpoint (--ckpt) to a file whose name ends in .onnx (--out).")
+    weights = read_weights(checkpoint)
+    card, network = weights.card, weights.network().folded()
+    if size_hw and min(size_hw) < 2 * card.stride:
+        raise UserError(f"--size must be at least {2 * card.stride} on each side.")
+    height, width = (-(-side // card.stride) * card.stride for side in size_hw or (3 * card.stride, 5 * card.stride))
+    example = torch.zeros(1 if size_hw else 2, height, width, 3, dtype=torch.uint8)
+    dimension = torch.export.Dim
+    any_size = {0: dimension("batch"), 1: card.stride * dimension("rows"), 2: card.stride * dimension("columns")}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network.half() if half else network,
+            (example,),
+            input_names=["images"],
+            output_names=["candidates"],
+            dynamic_shapes=None if size_hw else (any_size,),
+            opset_version=18,
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of this machine
+    program.model.metadata_props.update(
+        format_version=str(FORMAT_VERSION),
+        card=card.model_dump_json(),
+        classes=json.dumps(card.classes),
+        eval=json.dumps(weights.settings.get("eval", {})),
+        preprocessing=f"uint8 RGB, (batch, height, width, 3), padded right and below with {PADDING_GREY} to multiples of {card.stride}",
+        output="(batch, candidates, 4 + classes): left, top, right, bottom in input pixels, then scores. Apply NMS.",
+    )
+    with replacing(out) as partial:
+        program.save(partial, external_data=False)

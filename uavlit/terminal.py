@@ -1,0 +1,88 @@
+"""What each command prints."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+_PROBLEMS_SHOWN = 50
+
+
+def summary(command: str, result: Any, arguments: Mapping[str, Any]) -> str:
+    if command == "inspect":
+        lines = _contents(result) + (
+            ["", "Synthetic set", *_contents(result["synthetic"])] if "synthetic" in result else []
+        )
+        lines += ["", *result["comparison"]] if "comparison" in result else []
+        return "\n".join([*lines, "", _page(arguments["out"], "a contact sheet")])
+    if command == "sweep":
+        return _trials(result) if arguments["dry_run"] else _outcomes(result)
+    if isinstance(result, dict):
+        return "\n".join(
+            [*_scores(result), _page(result.get("out") or arguments["out"], "metrics.json and the full report")]
+        )
+    return f"Wrote {result}"
+
+
+def table(rows: Sequence[Sequence[object]]) -> list[str]:
+    """The first column is set left, and the others right."""
+    texts = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in texts]
+
+
+def points(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def _page(folder: str | None, what: str) -> str:
+    return f"Report: {Path(folder, 'report.html')}" if folder else f"Pass --out DIR for {what}."
+
+
+def _scores(metrics: dict[str, Any]) -> list[str]:
+    several_classes = sum(part["by"] == "class" for part in metrics["slices"]) > 1
+    shown = ("size", "pose", "class") if several_classes else ("size", "pose")
+    parts = {"all": metrics} | {
+        f"{part['by']} {part['value']}": part for part in metrics["slices"] if part["by"] in shown
+    }
+    parts |= {f"test {name}": scores for name, scores in metrics.get("test", {}).items()}
+    rows = [
+        [name, part["objects"], *(points(part[key]) for key in ("ap50", "ap", "ap50_11pt"))]
+        for name, part in parts.items()
+    ]
+    return table([["", "objects", "AP50", "AP", "AP50 11-point"], *rows])
+
+
+def _contents(found: dict[str, Any]) -> list[str]:
+    lines = [f"Format: {found['format']}. Classes: {', '.join(found['classes']) or 'none'}.", ""]
+    if splits := found["splits"]:
+        bins = list(next(iter(splits.values()))["sizes"])
+        rows = [
+            [name, part["images"], part["boxes"], part["ignored"], *part["sizes"].values()]
+            for name, part in splits.items()
+        ]
+        lines += table([["split", "images", "boxes", "ignored", *(f"{name} px" for name in bins)], *rows])
+    for name, counts in found["metadata"].items():
+        lines.append(f"{name}: " + ", ".join(f"{value} ({count})" for value, count in counts.items()))
+    problems = found["problems"]
+    lines += ["", f"{len(problems)} problems:" if problems else "No problems."]
+    for problem in problems[:_PROBLEMS_SHOWN]:
+        lines.append(
+            f"  {problem['file']}{':' + str(problem['line']) if problem['line'] else ''}: {problem['message']}"
+        )
+    return lines + (["  --json lists the rest."] if len(problems) > _PROBLEMS_SHOWN else [])
+
+
+def _trials(rows: list[dict[str, Any]]) -> str:
+    return "\n".join(
+        "  ".join([row["trial"], *(f"{key}={value}" for key, value in row.items() if key != "trial")]) for row in rows
+    )
+
+
+def _outcomes(rows: list[dict[str, Any]]) -> str:
+    failed = [row for row in rows if row["status"] == "failed"]
+    return "\n".join(
+        [
+            f"{len(rows) - len(failed)} of {len(rows)} trials ran.",
+            *(f"{row['trial']} failed: {row['error']}" for row in failed),
+        ]
+    )
