@@ -2,11 +2,13 @@
 
 import cv2
 import numpy as np
+from scipy.special import ndtri
 from uavlit.simulation.config import SensorConfig
 
 from uavlit.images import encoded
 
 SHARPEN_RADIUS_PX = 1.3
+_NORMAL = ndtri((np.arange(256) + 0.5) / 256)  # looked up by random bytes, which are far quicker to draw
 
 
 def develop(image: np.ndarray, sensor: SensorConfig, thermal: bool, rng: np.random.Generator) -> bytes:
@@ -23,6 +25,8 @@ def develop(image: np.ndarray, sensor: SensorConfig, thermal: bool, rng: np.rand
     image = cv2.LUT(image, np.clip(255 * curve + 0.5, 0, 255).astype(np.uint8))
 
     if noise := rng.uniform(*sensor.noise):
-        grain = np.rint(noise * rng.standard_normal(image.shape[:2], np.float32)).astype(np.int16)
+        grain = cv2.LUT(
+            rng.integers(256, size=image.shape[:2], dtype=np.uint8), np.rint(noise * _NORMAL).astype(np.int8)
+        )
         image = cv2.add(image, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
     return encoded(image, quality=int(rng.integers(*sensor.jpeg_quality, endpoint=True)))

@@ -6,11 +6,12 @@ Each worker keeps to one clip at a time, because a clip's frames share a scene t
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain, islice
+from typing import Any
 
 import cv2
 import loky
@@ -26,7 +27,7 @@ Worker = Callable[[int], Future[Frame]]
 _maker: FrameMaker  # in a worker process
 
 
-def make_frames(config: SimConfig, style: Style, clips: Iterator[Iterable[int]]) -> Iterator[Frame]:
+def make_frames(config: SimConfig, style: Style, clips: Iterator[Iterable[int]]) -> Generator[Frame, None, None]:
     """The frames with these numbers, in the order in which they are finished."""
     with ExitStack() as stack:
         if config.address:
@@ -60,7 +61,7 @@ def _thread(config: SimConfig, style: Style, stack: ExitStack) -> Worker:
     """A thread, because AirSim's client cannot run inside a notebook's event loop."""
     executor, maker = stack.enter_context(ThreadPoolExecutor(1)), FrameMaker(config, style)
     stack.callback(lambda: executor.submit(maker.close).result())
-    return partial(executor.submit, maker.make)
+    return lambda index: executor.submit(maker.make, index)
 
 
 def _process(config: SimConfig, style: Style, stack: ExitStack) -> Worker:
@@ -74,7 +75,7 @@ def _process(config: SimConfig, style: Style, stack: ExitStack) -> Worker:
 def _actor(config: SimConfig, style: Style, stack: ExitStack) -> Worker:
     import ray
 
-    actor = ray.remote(num_cpus=1, max_restarts=2, max_task_retries=2)(FrameMaker).remote(config, style)
+    actor: Any = ray.remote(num_cpus=1, max_restarts=2, max_task_retries=2)(FrameMaker).remote(config, style)
     stack.callback(ray.kill, actor)
     return lambda index: actor.make.remote(index).future()
 

@@ -57,12 +57,12 @@ def _town(site: Site, buildings: str, squares: tuple[str, ...]) -> None:
         for corner in product((-10, 10), repeat=2):
             spot, use = centre + corner, rng.random()
             if use < 0.45:
-                site.put(buildings, spot, 90 * rng.integers(4), rng.uniform(0.8, 1.15, 3))
+                site.put(buildings, spot, 90 * int(rng.integers(4)), rng.uniform(0.8, 1.15, 3))
             elif use < 0.6:
                 for bay in product((-6, 0, 6), np.arange(-8, 8, 2.6)):
                     site.rectangle(site.tone("marking"), spot + bay + (0, 1.3), (4.5, 0.1))
                     if rng.random() < 0.6:
-                        site.put("car", spot + bay, 180 * rng.integers(2))
+                        site.put("car", spot + bay, 180 * int(rng.integers(2)))
             elif use < 0.75:
                 site.rectangle(site.tone("grass"), spot, (17, 17))
                 for kind in rng.choice(["tree", "bush", "bush"], 9):

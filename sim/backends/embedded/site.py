@@ -59,7 +59,7 @@ class Site:
         cv2.fillPoly(self.ground, [_texels(outline.T + centre)], tone, cv2.LINE_AA)
 
     def rectangle(self, tone: list[float], centre: ArrayLike, size: ArrayLike) -> None:
-        low, high = _texels(np.asarray(centre) + np.outer((-0.5, 0.5), size))
+        low, high = _texels(np.asarray(centre) + np.array([[-0.5], [0.5]]) * np.asarray(size))
         cv2.rectangle(self.ground, low, high, tone, cv2.FILLED)
 
     def line(self, tone: list[float], points: ArrayLike, width: float) -> None:

@@ -94,7 +94,7 @@ def _launch(kernel: Any, grids: np.ndarray, camera: Camera, air: dict, *argument
     constants = [view, _struct(kernels.Atmosphere, **air), *arguments]
     for top in range(0, camera.height, STRIP_ROWS):
         strip = grids[top : top + STRIP_ROWS]
-        rows, columns = np.nonzero(strip)
+        rows, columns = np.divmod(np.flatnonzero(strip > 0), camera.width)
         if len(rows):
             pixels = np.stack([rows + top, columns, strip[rows, columns]], 1, dtype=np.int32)
             wp.launch(kernel, len(rows), [_shared(pixels, wp.vec3i), *constants], device="cpu")
