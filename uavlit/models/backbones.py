@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uavlit.errors import UserError, suggestion
-from uavlit.models.blocks import C3, Conv, PyramidPooling, repeats, widths
+from uavlit.models.blocks import C3, Conv, PyramidPooling, Stem, repeats, widths
 
 _UNSCALED_REPEATS = {4: 3, 8: 6, 16: 9, 32: 3, 64: 3}
 
@@ -20,7 +20,7 @@ class CspBackbone(nn.Module):
     def __init__(self, size: str, strides: Sequence[int]) -> None:
         super().__init__()
         width = widths(size, strides[-1])
-        layers: list[nn.Module] = [Conv(3, width[2], 6, 2)]
+        layers: list[nn.Module] = [Stem(width[2])]
         last_layer_at = {}
         for stride, unscaled in _UNSCALED_REPEATS.items():
             if stride <= strides[-1]:

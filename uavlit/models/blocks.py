@@ -32,13 +32,40 @@ class Conv(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         if self.fused_norm and self.training:
-            return self.fused_norm(self.conv(features), self.norm)
-        return functional.silu(self.norm(self.conv(features)), inplace=not torch.is_grad_enabled())
+            return self.fused_norm(self.convolve(features), self.norm)
+        return functional.silu(self.norm(self.convolve(features)), inplace=not torch.is_grad_enabled())
+
+    def convolve(self, features: Tensor) -> Tensor:
+        return self.conv(features)
 
     def fold_norm(self) -> None:
         """For inference: merges the BatchNorm into the convolution."""
         if isinstance(self.norm, nn.BatchNorm2d):
             self.conv, self.norm = nn.utils.fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
+
+
+class Stem(Conv):
+    """A 6 x 6 convolution of stride 2 on RGB."""
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__(3, outputs, 6, 2)
+
+    def convolve(self, pixels: Tensor) -> Tensor:
+        if not (pixels.is_cuda and self.training):
+            return self.conv(pixels)
+        return convolved_in_blocks(pixels, self.conv.weight)
+
+
+def convolved_in_blocks(pixels: Tensor, weight: Tensor) -> Tensor:
+    """The stem as a 3 x 3 convolution on 2 x 2 blocks of pixels. Tensor cores cannot use three channels, but can 16."""
+
+    def blocks(maps: Tensor) -> Tensor:
+        count, _, height, width = maps.shape
+        pairs = maps.permute(0, 2, 3, 1).reshape(count, height // 2, 2, width // 2, 6)
+        return functional.pad(pairs.transpose(2, 3).flatten(3), (0, 4)).permute(0, 3, 1, 2)
+
+    lowered = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else pixels.dtype
+    return functional.conv2d(blocks(pixels.to(lowered)), blocks(weight), padding=1)
 
 
 class Bottleneck(nn.Module):

@@ -108,7 +108,8 @@ class DetectorModule(LightningModule):
     def detector(self) -> Detector:
         """The averaged weights as they are now, with the first process's BatchNorm statistics."""
         if self.trainer.world_size > 1:
-            torch.distributed.broadcast(self.optimizer.average_statistics, 0)
+            for statistics in self.average.buffers():
+                torch.distributed.broadcast(statistics, 0)
         engine = torch_engine(self.average, self.trainer.strategy.root_device, float32=not self.bfloat16)
         return Detector(engine, self.card, self.config.eval)
 

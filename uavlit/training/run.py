@@ -93,11 +93,11 @@ class Run:
                 raise KeyboardInterrupt from None
             raise
         self.data.close()
+        module.to(trainer.strategy.root_device)  # Lightning has moved it to the processor
         self.saving.save_last()
 
     def _score(self) -> None:
         module, first = self.module, self.trainer.is_global_zero
-        module.to(self.trainer.strategy.root_device)
         records = self.mixture.val
         val = self._diagnosed(records)
         self.validation.consider([val.detections[frame] for frame in self.validation.frames or range(len(records))])
