@@ -82,8 +82,8 @@ class Stream:
         for frame in sorted(uses):
             pixels, span = self.frames[frame], self.records.span(frame)
             for sample, placement in uses[frame]:
-                windows.paint(images[sample], pixels, placement)
-                parts[sample].append(windows.placed_targets(self.boxes[span], self.labels[span], placement))
+                painted = windows.paint(images[sample], pixels, placement)
+                parts[sample].append(windows.placed_targets(self.boxes[span], self.labels[span], painted))
 
         targets = [np.concatenate(part) for part in parts]
         self._vary(images, targets, random)

@@ -1,12 +1,12 @@
 """Where each frame of a mosaic goes, and which of its boxes come along."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from uavlit.boxes import IGNORE, areas, sides
-from uavlit.images import PADDING_GREY
 
 _VISIBLE_SHARE = 0.4  # of a box's area; a smaller part of an object becomes an ignore region
 
@@ -63,16 +63,21 @@ def cornered(rect: Rect, quarter: int, centre: tuple[int, int], frame_wh: np.nda
     return Placement(rect, scale, (left, top))
 
 
-def paint(sample: np.ndarray, frame: np.ndarray, placement: Placement) -> None:
-    left, top, right, bottom = placement.rect
-    scale = placement.scale
-    centring = (scale - 1) / 2  # boxes count from a pixel's corner, OpenCV from its centre
-    matrix = np.array(
-        [[scale, 0, placement.shift[0] - left + centring], [0, scale, placement.shift[1] - top + centring]]
-    )
-    sample[top:bottom, left:right] = cv2.warpAffine(
-        frame, matrix, (right - left, bottom - top), flags=cv2.INTER_LINEAR, borderValue=(PADDING_GREY,) * 3
-    )
+def paint(sample: np.ndarray, frame: np.ndarray, placement: Placement) -> Placement:
+    """Returns where the frame went: up to half a pixel off, as resizing a crop is far quicker than warping."""
+    rect, scale = placement.rect, placement.scale
+    taken, corner, shift = [], [], []
+    for axis, length in enumerate(frame.shape[1::-1]):
+        first = max(0, math.floor((rect[axis] - placement.shift[axis]) / scale))
+        taken.append(slice(first, min(length, math.ceil((rect[axis + 2] + 1 - placement.shift[axis]) / scale) + 1)))
+        corner.append(round(first * scale + placement.shift[axis]))
+        shift.append(corner[axis] - first * scale)
+    if min(part.stop - part.start for part in taken) * scale >= 1:
+        patch = cv2.resize(frame[taken[1], taken[0]], None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
+        left, top = max(rect[0], corner[0]), max(rect[1], corner[1])
+        shown = patch[top - corner[1] : max(0, rect[3] - corner[1]), left - corner[0] : max(0, rect[2] - corner[0])]
+        sample[top : top + shown.shape[0], left : left + shown.shape[1]] = shown
+    return Placement(rect, scale, (shift[0], shift[1]))
 
 
 def placed_targets(boxes: np.ndarray, labels: np.ndarray, placement: Placement) -> np.ndarray:
