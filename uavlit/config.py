@@ -255,6 +255,13 @@ class TrainerConfig(Section):
         return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds).total_seconds()
 
 
+class RenderConfig(Section):
+    """Settings of `uavlit sim` for a source that has no path. `backgrounds: real` stands for the real source."""
+
+    real: dict[str, Any] | None = None
+    synthetic: dict[str, Any] | None = None
+
+
 class FitConfig(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     model: ModelConfig = ModelConfig()
@@ -263,6 +270,8 @@ class FitConfig(Section):
     eval: EvalConfig = EvalConfig()
     wandb: WandbConfig = WandbConfig()
     trainer: TrainerConfig = Field(default_factory=TrainerConfig)
+    render: RenderConfig = RenderConfig()
+    pretrain: dict[str, Any] | None = None  # the keys that differ in a first stage, on the synthetic source alone
 
     @model_validator(mode="after")
     def _size_fits_the_strides(self) -> Self:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from uavlit.errors import UserError
 from uavlit.files import write_atomically
-from uavlit.recipes import flattened
+from uavlit.recipes import flattened, to_yaml
 
 RUN_ID = ".run_id"
 _LOCK_PATIENCE_SECONDS = 7  # the loader workers of a killed run hold its lock until they notice, within five
@@ -60,11 +60,16 @@ def claimed(folder: Path) -> Iterator[None]:
             folder.rmdir()
 
 
-def run_id(folder: Path, *, keep: bool) -> str:
+def run_id(folder: Path) -> str:
     """Marks a folder as a job's, with an id that a resumed job keeps."""
-    if not (keep and (folder / RUN_ID).exists()):
+    if not (folder / RUN_ID).exists():
         write_atomically(folder / RUN_ID, uuid.uuid4().hex[:12])
     return (folder / RUN_ID).read_text()
+
+
+def record_settings(path: Path, settings: BaseModel) -> None:
+    run_id(path.parent)
+    write_atomically(path, to_yaml(settings))
 
 
 def check_same_settings(saved: BaseModel, given: BaseModel, folder: Path, may_change: tuple[str, ...]) -> None:

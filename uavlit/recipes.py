@@ -86,13 +86,21 @@ def find_recipe(name: str | Path) -> Path:
     """The file at that path, or else the shipped recipe of that name."""
     if Path(name).is_file():
         return Path(name)
-    folder = Path(str(resources.files("uavlit.conf")))
-    shipped = {f"conf/{path.relative_to(folder).as_posix()}": path for path in folder.rglob("*.yaml")}
+    folders = {kind: Path(str(resources.files(f"uavlit.{kind}"))) for kind in ("conf", "sweeps")}
+    shipped = {
+        f"{kind}/{path.relative_to(folder).as_posix()}": path
+        for kind, folder in folders.items()
+        for path in folder.rglob("*.yaml")
+    }
     wanted = Path(name).as_posix()
-    for candidate in (wanted, f"conf/{wanted}", f"conf/{wanted}.yaml"):
-        if candidate in shipped:
-            return shipped[candidate]
+    if wanted in shipped:
+        return shipped[wanted]
     raise UserError(f"There is no file or shipped recipe called {name}. {suggestion(wanted, shipped)}")
+
+
+def changed(settings: Schema, *updates: Mapping[str, Any]) -> Schema:
+    """A checked copy with some keys, which may be dotted, set anew."""
+    return load(type(settings), [settings.model_dump(mode="json"), *updates])
 
 
 def nested(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -139,7 +147,8 @@ def load(schema: type[Schema], recipes: Recipes = (), overrides: Mapping[str, An
 def _layers(recipe: Recipe, descendants: tuple[Path, ...] = ()) -> list[tuple[str, dict[str, Any]]]:
     """A recipe's settings with their origin, after those of the recipe that it `extends`."""
     if isinstance(recipe, Mapping):
-        return [("", nested(recipe))]
+        settings = nested(recipe)
+        return [*(_layers(settings.pop("extends")) if "extends" in settings else []), ("", settings)]
     path = find_recipe(recipe).resolve()
     if path in descendants:
         raise UserError(f"{recipe} extends itself.")

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from uavlit.config import SourceConfig
@@ -12,7 +13,7 @@ from uavlit.data.formats.labels import Labels
 from uavlit.data.metadata import with_name_fields, with_table
 from uavlit.data.records import BAD_LABELS, BAD_PIXELS, Records, concatenated
 from uavlit.data.selection import subset, without_poses
-from uavlit.data.splitting import hold_out
+from uavlit.data.splitting import TooFewToSplitError, hold_out
 from uavlit.errors import UserError, some_of, suggestion
 
 log = logging.getLogger(__name__)
@@ -27,15 +28,18 @@ def records_of(labels: Labels, source: SourceConfig) -> Records:
 
 def read_source(source: SourceConfig, split: str = "train") -> Records:
     """The chosen frames of a source: of its own `split` if it names one, or else of this one."""
-    return read_training(source, hold_out_validation=False)[0] if split == "train" else read_scored(source, split)
+    if split != "train":
+        return read_scored(source, split)
+    if not any("val" in formats.recognise(path, source)[1] for path in source.path):
+        with suppress(TooFewToSplitError):  # what `fit` will hold out is not training data
+            return read_training(source)[0]
+    return read_training(source, hold_out_validation=False)[0]
 
 
 def read_training(source: SourceConfig, *, hold_out_validation: bool = True) -> tuple[Records, Records | None]:
     """The frames to train on and, if asked for, those to validate on: the val split, or else a part held out."""
     found = [formats.recognise(path, source)[1] for path in source.path]
-    names = [
-        _chosen_split(path, splits, source.split, "train") for path, splits in zip(source.path, found, strict=True)
-    ]
+    names = [chosen_split(path, splits, source.split, "train") for path, splits in zip(source.path, found, strict=True)]
     train = [_without_unusable(records_of(splits[name](), source)) for splits, name in zip(found, names, strict=True)]
     val = []
     if hold_out_validation:
@@ -46,7 +50,7 @@ def read_training(source: SourceConfig, *, hold_out_validation: bool = True) -> 
     if hold_out_validation and validation is None:
         training, validation, basis = hold_out(training)
         log.info("There is no validation split, so %d frames are held out, split by %s.", len(validation), basis)
-    return without_poses(subset(training, source.fraction, source.subset_seed), source.exclude_poses), validation
+    return chosen_frames(training, source), validation
 
 
 def read_scored(
@@ -61,10 +65,14 @@ def read_scored(
         records = read_training(source.model_copy(update={"split": None, "fraction": 1, "exclude_poses": ()}))[1]
         assert records is not None
     else:
-        readers = [splits[_chosen_split(path, splits, source.split, split)] for path, splits in found.items()]
+        readers = [splits[chosen_split(path, splits, source.split, split)] for path, splits in found.items()]
         parts = [_all_usable(records_of(read(), source), needs_pixels) for read in readers]
         check_class_map(source.class_map, parts)
         records = _joined(parts, source)
+    return chosen_frames(records, source)
+
+
+def chosen_frames(records: Records, source: SourceConfig) -> Records:
     return without_poses(subset(records, source.fraction, source.subset_seed), source.exclude_poses)
 
 
@@ -72,7 +80,7 @@ def _joined(parts: list[Records], source: SourceConfig) -> Records:
     return concatenated([mapped_classes(part, source.class_map) for part in parts])
 
 
-def _chosen_split(path: Path, splits: Mapping[str, object], asked: str | None, usual: str) -> str:
+def chosen_split(path: Path, splits: Mapping[str, object], asked: str | None, usual: str) -> str:
     if asked is not None:
         wanted = [asked, layout.split_in(asked), layout.UNSPLIT if asked == usual else None]
     elif len(splits) == 1 or path.suffix.lower() == ".json":

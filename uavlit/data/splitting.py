@@ -20,6 +20,10 @@ _RE_ENCODED = 0.75  # the same measure, for one picture saved twice
 _MOST_LOOK_ALIKES = 200  # pairs compared pixel by pixel; a still camera makes every frame one
 
 
+class TooFewToSplitError(UserError):
+    pass
+
+
 def hold_out(records: Records) -> tuple[Records, Records, str]:
     """Training and validation parts that share no sequence, and what they were split by. Always the same."""
     has_objects = records.count_per_frame(~records.ignored) > 0
@@ -39,7 +43,7 @@ def hold_out(records: Records) -> tuple[Records, Records, str]:
                 held[group] = True
                 held_count += counts[group]
         return records.take(~held[group_of]), records.take(held[group_of]), basis
-    raise UserError(
+    raise TooFewToSplitError(
         "The data has no validation split, and too few different labelled frames to make one. Set data.val.path."
     )
 

@@ -15,12 +15,18 @@ from uavlit.models.network import Network
 log = logging.getLogger(__name__)
 
 
-def initial_network(config: ModelConfig, classes: Sequence[str]) -> Network:
+def check_has_weights(config: ModelConfig) -> None:
+    if config.init_from and not config.init_from.is_file():
+        raise UserError(f"model.init_from: there is no checkpoint at {config.init_from}.")
     if config.transfer == "frozen_backbone" and not (config.init_from or config.pretrained):
         raise UserError(
             "model.transfer is frozen_backbone, but the backbone has no trained weights to keep. "
             "Set model.init_from, or set model.transfer to full."
         )
+
+
+def initial_network(config: ModelConfig, classes: Sequence[str]) -> Network:
+    check_has_weights(config)
     network = Network(
         config.model_copy(update={"pretrained": config.pretrained and not config.init_from}), len(classes)
     )

@@ -1,4 +1,4 @@
-"""A whole run: its folder, its data and its processes."""
+"""A whole run: its folder, its earlier stages, its data and its processes."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,15 +6,17 @@ from typing import Any
 
 from uavlit.config import FitConfig
 from uavlit.data.mixing import read_mixture
-from uavlit.folders import check_free, check_same_settings, claimed
-from uavlit.recipes import load
+from uavlit.errors import UserError
+from uavlit.folders import check_free, check_same_settings, claimed, record_settings
+from uavlit.recipes import changed, load
 from uavlit.training.launch import train_in_processes
 from uavlit.training.run import Run
-from uavlit.training.stages import after_earlier_stages
+from uavlit.training.stages import STAGES, has_earlier_stages, pretraining, with_rendered_data
 from uavlit.training.trainer import new_trainer
 
 # None of these changes what is learned, except a budget, which may be extended.
 _MAY_CHANGE_ON_RESUME = ("trainer.", "wandb.", "eval.", "data.workers", "data.cache_mb", "data.test")
+_RESULTS = ("last.ckpt", "best.ckpt", "metrics.json", STAGES)
 
 
 def fit(
@@ -24,16 +26,34 @@ def fit(
     trainer = new_trainer(config.trainer, plugins, **trainer_options)
     cluster = getattr(trainer.strategy, "cluster_environment", None)
     launched = cluster is not None and (cluster.creates_processes_externally or trainer.num_nodes > 1)
+    if launched and has_earlier_stages(config):
+        raise UserError("Under torchrun or SLURM, run `uavlit sim` and the pre-training as commands of their own.")
     if launched and not trainer.is_global_zero:
         Run(config, read_mixture(config.data), folder, trainer).execute()
         return
 
     with claimed(folder):
-        check_free(folder, resume, marker="config.yaml", results=("last.ckpt", "best.ckpt", "metrics.json", "stages"))
-        if resume and (folder / "config.yaml").exists() and (folder / "last.ckpt").exists():
+        check_free(folder, resume, marker="config.yaml", results=_RESULTS)
+        if resume and any((folder / name).exists() for name in _RESULTS):
             check_same_settings(load(FitConfig, folder / "config.yaml"), config, folder, _MAY_CHANGE_ON_RESUME)
-        staged = after_earlier_stages(config, folder, fit)
-        if trainer.num_devices > 1 and not launched:
-            train_in_processes(staged, folder, trainer.num_devices)
+        staged = _after_earlier_stages(config, folder) if has_earlier_stages(config) else config
+        mixture = read_mixture(staged.data)
+        run = None if trainer.num_devices > 1 and not launched else Run(staged, mixture, folder, trainer)
+        record_settings(folder / "config.yaml", config)
+        if run:
+            run.execute()
         else:
-            Run(staged, read_mixture(staged.data), folder, trainer).execute()
+            train_in_processes(staged, folder, trainer.num_devices)
+
+
+def _after_earlier_stages(config: FitConfig, folder: Path) -> FitConfig:
+    record_settings(folder / "config.yaml", config)
+    config = with_rendered_data(config, lambda name, _: folder / STAGES / name)
+    if config.pretrain is None:
+        return config
+    if not config.data.synthetic.path:
+        raise UserError("pretrain needs synthetic data. Set data.synthetic.path.")
+    stage = folder / STAGES / "pretrain"
+    if not (stage / "metrics.json").exists():
+        fit(pretraining(config, config.pretrain), stage, resume=True)
+    return changed(config, {"model.init_from": stage / "last.ckpt"})

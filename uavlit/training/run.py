@@ -13,11 +13,10 @@ from uavlit.data.records import Records
 from uavlit.errors import UserError
 from uavlit.evaluation.diagnosis import Diagnosis, diagnose, headline_scores
 from uavlit.evaluation.slices import check_fields
-from uavlit.files import write_atomically, write_json
+from uavlit.files import write_json
 from uavlit.folders import run_id
 from uavlit.inference.anatomy import anatomy
 from uavlit.models.checkpoint import read_weights
-from uavlit.recipes import to_yaml
 from uavlit.reporting.evidence import write_evidence
 from uavlit.reporting.page import write_report
 from uavlit.training.datamodule import DetectionData
@@ -55,9 +54,7 @@ class Run:
 
     def execute(self) -> None:
         first = self.trainer.is_global_zero
-        identity = run_id(self.folder, keep=bool(self.resumed)) if first else ""
         if first:
-            write_atomically(self.folder / "config.yaml", to_yaml(self.config))
             (self.folder / "metrics.json").unlink(missing_ok=True)  # it says that the run has ended
             log.info(
                 "Training on %d real and %d synthetic frames (%s), validating on %d, in %s.",
@@ -65,7 +62,9 @@ class Run:
                 *(len(self.mixture.val), self.folder),
             )
         wandb = self.config.wandb if first else WandbConfig(mode="disabled")
-        self.tracker = Tracker(wandb, self.folder, identity, self.config.model_dump(mode="json"))
+        self.tracker = Tracker(
+            wandb, self.folder, run_id(self.folder) if first else "", self.config.model_dump(mode="json")
+        )
         failed = True
         try:
             with explained_failures(self.config):
@@ -125,6 +124,7 @@ class Run:
                 "synthetic_share": self.history.synthetic_share,
             },
             "model": cost,
+            "stand_in": any((path / "sim.yaml").exists() for path in self.config.data.real.path),
             "best": {"weights": "best.ckpt", "note": "chosen on the validation set, so its score is optimistic"}
             | (self.validation.best or {}),
             "test": tests,

@@ -1,2 +1,58 @@
-def after_earlier_stages(config, folder, fit):
+"""What a recipe may ask for before its own training: rendering its data, and pre-training on the synthetic part."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from uavlit.config import FitConfig, SourceConfig
+from uavlit.errors import UserError
+from uavlit.recipes import changed, load, read_yaml
+
+STAGES = "stages"  # the folder, within a run or a sweep, that holds them
+
+
+def has_earlier_stages(config: FitConfig) -> bool:
+    return config.pretrain is not None or bool(_to_render(config))
+
+
+def _to_render(config: FitConfig) -> dict[str, dict[str, Any]]:
+    return {name: keys for name, keys in config.render if keys is not None and not getattr(config.data, name).path}
+
+
+def with_rendered_data(config: FitConfig, folder_for: Callable[[str, Any], Path]) -> FitConfig:
+    """`folder_for` gives the place for a source's name and `sim` settings. What is there already is not rendered again."""
+    for name, keys in _to_render(config).items():
+        from uavlit.simulation.config import SimConfig
+        from uavlit.simulation.generate import generate
+
+        if keys.get("backgrounds") == "real":
+            if not config.data.real.path:
+                raise UserError("This recipe renders data to match your own. Give that with --data.real.path FOLDER.")
+            keys = keys | {"backgrounds": config.data.real.model_dump(mode="json")}
+        settings = load(SimConfig, keys)
+        config = changed(config, {f"data.{name}.path": generate(settings, folder_for(name, settings), resume=True)})
     return config
+
+
+def pretraining(config: FitConfig, keys: Mapping[str, Any]) -> FitConfig:
+    """The first stage of a run. It holds nothing that matters only to the second, so that runs can share it."""
+    stage = changed(config, {"pretrain": None, "model.transfer": "full", "data.synthetic_ratio": 1}, keys)
+    if stage.data.synthetic.count == "match_real" or _has_real_backgrounds(stage):
+        return stage
+    return changed(
+        stage, {"data.real": SourceConfig().model_dump(include={"fraction", "subset_seed", "exclude_poses"})}
+    )
+
+
+def _has_real_backgrounds(config: FitConfig) -> bool:
+    """Such frames may be used only as far as the real subset reaches."""
+    folders = [path if path.is_dir() else path.parent for path in config.data.synthetic.path]
+    recipes = [
+        read_yaml(file)
+        for folder in folders
+        for file in (folder / "sim.yaml", folder.parent / "sim.yaml")
+        if file.is_file()
+    ]
+    if config.render.synthetic and not folders:
+        return bool(config.render.synthetic.get("backgrounds"))
+    return any(recipe.get("backgrounds", {}).get("path") for recipe in recipes)

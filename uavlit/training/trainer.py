@@ -50,10 +50,10 @@ def new_trainer(config: TrainerConfig, plugins: Sequence[Any] = (), **fixed: Any
     warnings.filterwarnings("ignore", module="lightning")  # advice on loaders and loops that uavlit does not use
     options: dict[str, Any] = {"devices": 1, "benchmark": True} | (config.model_extra or {}) | fixed
     options |= {
-        "strategy": "auto",
+        "strategy": fixed.get("strategy", "auto"),
         "max_epochs": -1,
         "logger": [spec.create() for spec in config.logger] or False,
-        "callbacks": [spec.create() for spec in config.callbacks],
+        "callbacks": [*(spec.create() for spec in config.callbacks), *fixed.get("callbacks", ())],
         "plugins": [AtomicCheckpointIO(), *plugins],
         "enable_checkpointing": False,
         "enable_progress_bar": False,
@@ -66,7 +66,7 @@ def new_trainer(config: TrainerConfig, plugins: Sequence[Any] = (), **fixed: Any
         options["accelerator"] = "cpu"
     try:
         trainer = Trainer(**options)
-        if trainer.num_devices * trainer.num_nodes > 1:
+        if trainer.num_devices * trainer.num_nodes > 1 and "strategy" not in fixed:
             # Each process keeps its own BatchNorm statistics, and the module adds up the gradients itself.
             return Trainer(
                 **options

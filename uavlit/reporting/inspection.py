@@ -1,0 +1,173 @@
+"""`uavlit inspect`: what is in a data set, and what is wrong with it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uavlit import drawing
+from uavlit.bins import MOST_VALUES, SIZE_BINS, binned
+from uavlit.config import ScoringConfig
+from uavlit.data import formats
+from uavlit.data.classes import check_class_map, mapped_classes
+from uavlit.data.frames import read_frame
+from uavlit.data.records import BAD_PIXELS, Problem, Records, concatenated
+from uavlit.data.sources import chosen_frames, chosen_split, records_of
+from uavlit.data.splitting import same_pictures, shared_sequences
+from uavlit.errors import UserError, some_of
+from uavlit.images import encoded
+from uavlit.recipes import load
+from uavlit.reporting.charts import Series, line_chart
+from uavlit.reporting.html import write_page
+
+_SHEET_FRAMES = 12
+
+
+@dataclass(frozen=True)
+class _Survey:
+    name: str
+    found: dict[str, Any]
+    records: Records | None  # all splits together
+    sizes: np.ndarray
+
+
+def inspect(keys: Mapping[str, Any], synthetic: Path | None, out: Path | None) -> dict[str, Any]:
+    source = load(ScoringConfig, keys)
+    surveys = [_survey(source), *([_survey(ScoringConfig(path=(synthetic,), eval=source.eval))] if synthetic else [])]
+    comparison = list(_compared(*surveys)) if synthetic else []
+    if out:
+        if (out / "metrics.json").exists():
+            raise UserError(f"{out} holds a run, whose report would be overwritten. Give another --out.")
+        shares = np.linspace(1, 99, 50)
+        curves = [
+            Series(one.name, list(zip(np.percentile(one.sizes, shares), shares, strict=True)))
+            for one in surveys
+            if len(one.sizes)
+        ]
+        write_page(
+            out / "report.html",
+            "inspection.html",
+            sets=[{"name": one.name, "found": one.found, "sheet": _contact_sheet(one.records)} for one in surveys],
+            comparison=comparison,
+            sizes=line_chart("Objects up to each size (%)", "square root of the area (px)", curves, (0, 100)),
+        )
+    return surveys[0].found | ({"synthetic": surveys[1].found, "comparison": comparison} if synthetic else {})
+
+
+def _survey(source: ScoringConfig) -> _Survey:
+    path = source.path[0]
+    format_name, readers = formats.recognise(path, source)
+    alone = source.split or path.suffix.lower() == ".json"
+    written, problems = {}, []
+    for name in [chosen_split(path, readers, source.split, "val")] if alone else readers:
+        try:
+            written[name] = records_of(readers[name](), source)
+        except UserError as error:
+            problems.append(Problem(str(path), None, f"split {name}: {error}"))
+    if written:
+        check_class_map(source.class_map, list(written.values()))
+    splits = {
+        name: chosen_frames(mapped_classes(records, source.class_map), source) for name, records in written.items()
+    }
+    whole = concatenated(list(splits.values())) if splits else None
+    problems += [*(whole.problems if whole else ()), *_shared_between(splits, path)]
+    reference = source.eval.reference_size
+    found = {
+        "format": format_name,
+        "classes": list(whole.classes) if whole else [],
+        "splits": {name: _counts(records, reference) for name, records in splits.items()},
+        "metadata": _metadata_counts(whole) if whole else {},
+        "problems": [
+            {"file": problem.file, "line": problem.line, "message": problem.message, "unusable": bool(problem.fault)}
+            for problem in dict.fromkeys(problems)
+        ],
+    }
+    return _Survey(path.name, found, whole, _object_sizes(whole, reference) if whole else np.zeros(0))
+
+
+def _object_sizes(records: Records, reference_size: int | None) -> np.ndarray:
+    longer = records.sizes.max(1).clip(1)[records.owners[~records.ignored]]
+    return records.object_sizes() * (reference_size / longer if reference_size else 1)
+
+
+def _counts(records: Records, reference_size: int | None) -> dict[str, Any]:
+    sizes, labels = _object_sizes(records, reference_size), records.labels[~records.ignored]
+    return {
+        "images": len(records),
+        "boxes": len(labels),
+        "ignored": int(records.ignored.sum()),
+        "unusable_images": int((records.faults > 0).sum()),
+        "empty_images": int((np.diff(records.offsets) == 0).sum()),
+        "classes": dict(
+            zip(records.classes, np.bincount(labels, minlength=len(records.classes)).tolist(), strict=True)
+        ),
+        "sizes": {
+            name: int(((sizes >= low) & (sizes < high)).sum())
+            for name, (low, high) in SIZE_BINS.items()
+            if name != "0-32"
+        },
+    }
+
+
+def _metadata_counts(records: Records) -> dict[str, dict[str, int]]:
+    """Frames for each value of each field, and boxes for each pose."""
+    fields = {}
+    for name, texts in (records.metadata | {"pose": records.poses[~records.ignored]}).items():
+        values, groups = binned(texts)
+        counts = Counter(groups.tolist())
+        shown, rest = values[:MOST_VALUES], values[MOST_VALUES:]
+        if shown:
+            others = {f"{len(rest)} other values": sum(counts[value] for value in rest)} if rest else {}
+            fields[name] = {value: counts[value] for value in shown} | others
+    return fields
+
+
+def _shared_between(splits: Mapping[str, Records], path: Path) -> Iterator[Problem]:
+    for first, second in combinations([name for name in splits if name != "trainval"], 2):
+        one, other = splits[first], splits[second]
+        for frame, copy in same_pictures(one, other):
+            yield Problem(
+                str(other.paths[copy]),
+                None,
+                f"{first} and {second} share this picture: it is the same as {one.paths[frame]}",
+            )
+        if shared := shared_sequences(one, other):
+            yield Problem(str(path), None, f"{first} and {second} share the sequences {some_of(shared, 10)}")
+
+
+def _compared(real: _Survey, synthetic: _Survey) -> Iterator[str]:
+    if real.records is None or synthetic.records is None or not len(real.sizes) or not len(synthetic.sizes):
+        yield "One of the sets has no objects to compare."
+        return
+    for title, survey in (("Real", real), ("Synthetic", synthetic)):
+        low, median, high = np.percentile(survey.sizes, [5, 50, 95])
+        per_frame = len(survey.sizes) / len(survey.records or ())
+        yield f"{title} objects are {low:.0f} to {high:.0f} px (90% of them), {median:.0f} at the median, {per_frame:.1f} a frame."
+    low, high = np.percentile(synthetic.sizes, [1, 99])
+    yield f"{((real.sizes < low) | (real.sizes > high)).mean():.0%} of the real objects lie outside the synthetic sizes."
+    if lacking := {name.casefold() for name in real.records.classes} - {
+        name.casefold() for name in synthetic.records.classes
+    }:
+        yield f"The synthetic set has no class called {some_of(sorted(lacking))}."
+    for name in sorted(real.found["metadata"].keys() & synthetic.found["metadata"].keys()):
+        yield f"{name}: real {_extent(real.found['metadata'][name])}; synthetic {_extent(synthetic.found['metadata'][name])}."
+
+
+def _extent(counts: Mapping[str, int]) -> str:
+    values = list(counts)
+    return ", ".join(values) if len(values) <= 4 else f"{values[0]}, ..., {values[-1]}"
+
+
+def _contact_sheet(records: Records | None) -> bytes | None:
+    if records is None or not len(readable := np.flatnonzero(records.faults & BAD_PIXELS == 0)):
+        return None
+    pictures = []
+    for frame in np.unique(readable[np.linspace(0, len(readable) - 1, _SHEET_FRAMES).astype(int)]):
+        boxes, ignored = records.boxes[records.span(frame)], records.ignored[records.span(frame)]
+        layers = [(boxes[ignored], drawing.IGNORED), (boxes[~ignored], drawing.LABELLED)]
+        pictures.append(drawing.thumbnail(read_frame(records, frame), 480, layers))
+    return encoded(drawing.sheet(pictures, 3), quality=85)

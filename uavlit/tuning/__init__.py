@@ -1,0 +1,1 @@
+"""Studies: from a sweep file to trials on Ray, and from their scores to tables."""
