@@ -94,7 +94,8 @@ class PeopleConfig(ScatterConfig):
 
 class DronesConfig(ScatterConfig):
     targets: Span = (3, 9)
-    distractors: Span = (2, 7)
+    distractors: Span = (8, 20)
+    structures: Span = (0, 5)  # masts and bare trees
     size_px: PositiveSpan = (6, 40)
 
 

@@ -20,7 +20,7 @@ from uavlit.simulation.style import Style
 from uavlit.boxes import areas, centres, sides, to_xywh
 from uavlit.errors import UserError, some_of
 from uavlit.files import digest, read_json, replacing, write_atomically, write_json
-from uavlit.recipes import flattened
+from uavlit.recipes import flattened, to_yaml
 
 FORMAT_VERSION = 1
 MANIFEST = "sim.json"
@@ -58,6 +58,7 @@ class Writer:
         if self.count():
             self._check_resumable(manifest, resume)
         write_json(out / MANIFEST, manifest)
+        write_atomically(out / "sim.yaml", to_yaml(config.model_copy(update={"workers": None, "address": None})))
 
     def _check_resumable(self, manifest: dict[str, Any], resume: bool) -> None:
         if not resume:
@@ -66,7 +67,7 @@ class Writer:
         if changed := [key.removeprefix("settings.") for key in old | new if old.get(key) != new.get(key)]:
             raise UserError(
                 f"{self.out} was rendered with other values of {some_of(changed)}. "
-                f"Use those in its {MANIFEST}, or choose another --out."
+                f"Leave out --config to continue with its own settings, or choose another --out."
             )
 
     def _record_path(self, index: int) -> Path:

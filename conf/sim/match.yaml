@@ -1,4 +1,5 @@
 # Needs --backgrounds PATH. Those frames decide between people and drones and between colour and thermal,
 # and give the class name and the size and looseness of the boxes.
 scenario: match
-background_share: 0.5
+frames: 480
+background_share: 0.4

@@ -94,9 +94,9 @@ def multirotor(name: str, variant: int = 0) -> Model:
     return assemble(name, shell, arms, gear + motors, blades)
 
 
-def livery(rng: np.random.Generator) -> np.ndarray:
-    """A palette for any aircraft."""
-    shell = pick_colour(rng, 0.42, 0.3, 0.2)
+def livery(rng: np.random.Generator, white: float = 0.3) -> np.ndarray:
+    """A palette for any aircraft, whose shell is white with the given chance."""
+    shell = pick_colour(rng, 0.6 * (1 - white), white, 0.28 * (1 - white))
     arms, gear, blades = (shell if rng.random() < 0.6 else pick_colour(rng, 0.5, 0.2, 0.1) for _ in range(3))
     return palette([*shell, 0.85, 0.1], [*arms, 0.6, 0.1], [*gear, 1, 0.1], [*blades, 0.5, 0])
 
@@ -115,14 +115,26 @@ def bird(variant: int) -> Model:
 
 @cache
 def aeroplane(variant: int) -> Model:
-    sweep = 0.05 + 0.2 * variant / VARIANTS
-    fuselage = [rod((-0.25, 0, 0), (0.4, 0, 0), 0.05), ball((0.4, 0, 0), (0.1, 0.048, 0.048))]
-    fuselage.append(rod((-0.25, 0, 0), (-0.52, 0, 0.03), 0.05, 0.2))
-    fin = sheets([[(-0.3, 0, 0.04), (-0.48, 0, 0.04), (-0.53, 0, 0.24)]])
-    wings = [[(0.14, 0, -0.02), (-0.1, 0, -0.03), (-sweep, y * 0.52, 0.03)] for y in _SIDES]
-    wings += [[(-0.38, 0, 0.03), (-0.5, 0, 0.02), (-0.52, y * 0.19, 0.04)] for y in _SIDES]
-    engines = [rod((0.02, y * 0.17, -0.045), (0.13, y * 0.17, -0.045), 0.025) for y in _SIDES]
-    return assemble("aeroplane", [*fuselage, sheets(wings)], [fin], engines)
+    """From a stubby high-winged propeller aircraft to a slender jet."""
+    rng = np.random.default_rng(variant)
+    girth, sweep, wing_height = rng.uniform(0.045, 0.08), rng.uniform(0, 0.25), rng.choice([-0.03, 0.05])
+    fuselage = [rod((-0.2, 0, 0), (0.36, 0, 0), girth), ball((0.36, 0, 0), (0.14, girth, girth))]
+    fuselage.append(rod((-0.2, 0, 0), (-0.52, 0, 0.04), girth, 0.25))
+    fin = sheets(
+        [[(-0.25, 0, 0.04), (-0.48, 0, 0.04), (-0.42, 0, 0.25)], [(-0.48, 0, 0.04), (-0.53, 0, 0.25), (-0.42, 0, 0.25)]]
+    )
+    wings = [rod((0.05, 0, wing_height), (0.05 - sweep, y * 0.52, wing_height + 0.04), 0.016, 0.4) for y in _SIDES]
+    wings.append(
+        sheets(
+            [
+                [(0.14, 0, wing_height), (-0.1, 0, wing_height), (0.03 - sweep, y * 0.52, wing_height + 0.04)]
+                for y in _SIDES
+            ]
+        )
+    )
+    wings.append(sheets([[(-0.38, 0, 0.04), (-0.5, 0, 0.03), (-0.52, y * 0.19, 0.05)] for y in _SIDES]))
+    engines = [rod((0.02, y * 0.17, wing_height - 0.02), (0.15, y * 0.17, wing_height - 0.02), 0.025) for y in _SIDES]
+    return assemble("aeroplane", fuselage + wings, [fin], engines)
 
 
 @cache

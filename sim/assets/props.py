@@ -19,6 +19,7 @@ from uavlit.simulation.assets.shapes import (
 )
 
 VARIANTS = 6
+MAST_VARIANTS = 60  # they cost little, and a detector would learn a few by heart
 _SIDES = (-1, 1)
 _Parts = list[list[Solid]]
 
@@ -131,6 +132,16 @@ def _lamp_post(rng: Generator) -> _Parts:
     return [pole, [ball((reach, 0, height), (0.3, 0.2, 0.16))]]
 
 
+def _mast(rng: Generator) -> _Parts:
+    """A thin pole under a lamp, a vane or an aerial. From afar only the head shows, as if it flew."""
+    top = np.array([0, 0, 10.0])
+    head = [
+        rod(top + reach * rng.uniform(-1, 0.2), top + reach, rng.uniform(0.02, 0.12))
+        for reach in rng.normal(0, (0.3, 0.3, 0.13), (rng.integers(1, 4), 3))
+    ]
+    return [[rod((0, 0, 0), top, rng.uniform(0.02, 0.07), 0.4)], head, [ball(top, rng.uniform(0.04, 0.18, 3))]]
+
+
 def _sign(rng: Generator) -> _Parts:
     height = rng.uniform(1.2, 2.6)
     board = box((0, 0, height), (0.08, *rng.uniform(0.4, 1.0, 2)))
@@ -188,6 +199,10 @@ def _painted(rng: Generator) -> list[Paint]:
     return [[*pick_colour(rng, 0.25, 0.25, 0.25), rng.uniform(0.1, 0.9), 0.3] for _ in range(3)]
 
 
+def _metal(rng: Generator) -> list[Paint]:
+    return [[*pick_colour(rng, 0.25, 0.4, 0.3), rng.uniform(0.2, 0.7), 0.2] for _ in range(3)]
+
+
 _KINDS: dict[str, tuple[Callable[[Generator], _Parts], Callable[[Generator], list[Paint]]]] = {
     "tree": (_tree, _green),
     "conifer": (_conifer, _green),
@@ -201,6 +216,7 @@ _KINDS: dict[str, tuple[Callable[[Generator], _Parts], Callable[[Generator], lis
     "car": (_car, _vehicle),
     "scooter": (_scooter, _vehicle),
     "lamp_post": (_lamp_post, _painted),
+    "mast": (_mast, _metal),
     "sign": (_sign, _painted),
     "bollard": (_bollard, _painted),
     "junk": (_junk, _painted),
@@ -217,4 +233,6 @@ def _model(kind: str, variant: int) -> Model:
 
 
 def prop(kind: str, rng: Generator) -> tuple[Model, np.ndarray]:
-    return _model(kind, int(rng.integers(VARIANTS))), palette(*_KINDS[kind][1](rng))
+    return _model(kind, int(rng.integers(MAST_VARIANTS if kind == "mast" else VARIANTS))), palette(
+        *_KINDS[kind][1](rng)
+    )
