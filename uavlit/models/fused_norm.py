@@ -13,7 +13,7 @@ import triton.language as tl
 from torch import Tensor, nn
 
 _TILE = 4096  # values that a program handles at a time
-_MOST_PARTS = 512  # partial sums for each channel
+_SUMMING_PROGRAMS, _SUMMING_WARPS = 396, 4  # the quickest on an H100, where it is three programs to a multiprocessor
 
 
 @triton.jit
@@ -157,15 +157,15 @@ def _run(
     tile_channels = min(64, triton.next_power_of_2(channels))
     shape = {"backward": dy is not None, "tile_rows": _TILE // tile_channels, "tile_channels": tile_channels}
     down, across = triton.cdiv(rows, _TILE // tile_channels), triton.cdiv(channels, tile_channels)
-    count = min(down, max(1, _MOST_PARTS // across))
+    count = min(down, max(1, _SUMMING_PROGRAMS // across))
     parts, sums = (x.new_empty((*leading, 2, channels), dtype=torch.float32) for leading in ([count], []))
     out = torch.empty_like(x)
     dy = x if dy is None else dy
     inputs = (x, dy, sums if moments is None else moments, norm.weight, norm.bias)
-    _partial_sums[count, across](*inputs, parts, rows, channels, dy.stride(0), **shape, num_warps=8)
+    _partial_sums[count, across](*inputs, parts, rows, channels, dy.stride(0), **shape, num_warps=_SUMMING_WARPS)
     _totals[triton.cdiv(channels, 8),](
         parts, sums, norm.running_mean, norm.running_var, count, rows, channels, norm.eps, norm.momentum,
-        backward=shape["backward"], most_parts=_MOST_PARTS,
+        backward=shape["backward"], most_parts=triton.next_power_of_2(_SUMMING_PROGRAMS),
     )  # fmt: skip
     _elementwise[down * across,](*inputs, sums, out, rows, channels, dy.stride(0), **shape)
     return out, sums

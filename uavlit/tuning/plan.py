@@ -46,8 +46,11 @@ class Plan:
             )
         points = list(self._points())
         for seed, choices in product(dict.fromkeys(spec.seeds), points):
-            trial = self._trial(choices, seed, pretrained=spec.pretrain is not None)
-            if spec.baseline is not None and (baseline := self._baseline(choices, seed, spec.baseline)) is not trial:
+            trial = self._trial(choices, seed)
+            if (
+                spec.baseline is not None
+                and (baseline := self._trial(choices | self._free(spec.baseline), seed)) is not trial
+            ):
                 trial.baseline = baseline
         self._check_every_key_matters(points)
 
@@ -92,18 +95,15 @@ class Plan:
             choices = {key: value for part in parts for key, value in flattened(part)}
             if "seed" in choices:
                 raise UserError("Give seeds in 'seeds', not as a swept key, so that they are averaged over.")
-            yield {key: value for key, value in choices.items() if key.removeprefix(_STAGE_KEY) not in spec.pinned}
+            yield self._free(choices)
 
-    def _baseline(self, choices: Choices, seed: int, keys: Mapping[str, Any]) -> Trial:
-        own = {key: value for key, value in keys.items() if key != "pretrain" and key not in self.spec.pinned}
-        if self.spec.pretrain is None or keys.get("pretrain", True) is not None:
-            return self._trial(choices | own, seed, pretrained=self.spec.pretrain is not None)
-        kept = {key: value for key, value in choices.items() if not key.startswith((_STAGE_KEY, "model.transfer"))}
-        return self._trial(kept | own, seed, pretrained=False)
+    def _free(self, keys: Mapping[str, Any]) -> Choices:
+        """Without those that the command line has pinned."""
+        return {key: value for key, value in keys.items() if key.removeprefix(_STAGE_KEY) not in self.spec.pinned}
 
-    def _trial(self, choices: Choices, seed: int, pretrained: bool) -> Trial:
+    def _trial(self, choices: Choices, seed: int) -> Trial:
         """Trials whose settings come to the same are one."""
-        config, stage_config = self._configs(choices, seed, pretrained)
+        config, stage_config = self._configs(choices, seed)
         stage = None
         if stage_config:
             stage_choices = {key: value for key, value in choices.items() if key.startswith(_STAGE_KEY)}
@@ -112,14 +112,19 @@ class Plan:
             )
         if config.data.synthetic_ratio == 0:
             choices = {key: value for key, value in choices.items() if not key.startswith("data.synthetic.") or stage}
-        shown = ({"pretrain": pretrained} if self.spec.pretrain else {}) | choices
+        if self.spec.pretrain:
+            idle: tuple[str, ...] = (_STAGE_KEY,) if stage is None else ()
+            idle += ("model.transfer",) if stage is None and config.model.transfer == "full" else ()
+            choices = {"pretrain": stage is not None} | {
+                key: value for key, value in choices.items() if key != "pretrain" and not key.startswith(idle)
+            }
         identity = (config.model_dump_json(), stage.name if stage else None)
-        return self._trials.setdefault(identity, Trial(f"trial-{len(self._trials):03}", shown, config, stage))
+        return self._trials.setdefault(identity, Trial(f"trial-{len(self._trials):03}", choices, config, stage))
 
-    def _configs(self, choices: Choices, seed: int, pretrained: bool) -> tuple[FitConfig, FitConfig | None]:
-        own = {key: value for key, value in choices.items() if not key.startswith(_STAGE_KEY)}
+    def _configs(self, choices: Choices, seed: int) -> tuple[FitConfig, FitConfig | None]:
+        own = {key: value for key, value in choices.items() if key.partition(".")[0] != "pretrain"}
         config = changed(self._base, own, {"seed": seed})
-        if not (pretrained and self.spec.pretrain):
+        if not (choices.get("pretrain", True) and self.spec.pretrain):
             scratch = self.spec.pretrain and not (config.model.init_from or config.model.pretrained)
             return _without_idle_keys(changed(config, {"model.transfer": "full"}) if scratch else config), None
         # The stage takes the base's way of training, and from the trial only what shapes the network and its data.
@@ -127,13 +132,12 @@ class Plan:
             key: value for key, value in own.items() if key.startswith(_SHAPING) and not key.startswith("model.fusion")
         }
         swept = {key.removeprefix(_STAGE_KEY): value for key, value in choices.items() if key.startswith(_STAGE_KEY)}
-        keys = {key: value for key, value in (self.spec.pretrain.set | swept).items() if key not in self.spec.pinned}
-        stage = pretraining(changed(self._base, shared, {"seed": seed}), keys)
+        stage = pretraining(changed(self._base, shared, {"seed": seed}), self._free(self.spec.pretrain.set | swept))
         return _without_idle_keys(config), _without_idle_keys(stage)
 
     def _check_every_key_matters(self, points: list[Choices]) -> None:
         def outcome(choices: Choices) -> object:
-            return self._configs(choices, 0, pretrained=True)
+            return self._configs(choices, 0)
 
         for key in dict.fromkeys(key for point in points for key in point):
             values = list({repr(point[key]): point[key] for point in points if key in point}.values())

@@ -1,0 +1,122 @@
+"""The command line and recipes."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import command, tiny_recipe, write
+
+from uavlit import UserError
+from uavlit.config import FitConfig
+from uavlit.recipes import load
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--data.real.path", "nowhere"], "nowhere does not exist"),
+        (["--data.real.path", "null"], "Set data.real.path"),
+        (["--optimizer.lrr", "0.1"], "unknown key 'optimizer.lrr'. Did you mean 'lr'?"),
+        (["--trainer.max_epoch", "3"], "Did you mean 'max_epochs'?"),
+        (["--data.test.night.pth", "x"], "Did you mean 'path'?"),
+        (["--data.real.exclude_poses", "[prone]"], "no box has the pose 'prone'"),
+        (["--model.size", "xl"], "model.size cannot be 'xl'"),
+        (["--model.strides", "[8, 32]"], "each twice the one before"),
+        (["--data.image_size", "100"], "multiple of the coarsest stride"),
+        (["--trainer.max_time", "5"], "DD:HH:MM:SS"),
+        (["--trainer.accumulate_grad_batches", "2"], "optimizer.accumulate_to"),
+        (["--trainer.accelerator", "abacus"], "trainer:"),
+        (["--eval.by", "altitude"], "Did you mean 'altitude_m'?"),
+        (["--model.init_from", "gone.ckpt"], "no checkpoint at"),
+        (["--config", "conf/cpuu.yaml"], "Did you mean 'conf/cpu.yaml'?"),
+        (["--resum"], "Did you mean '--resume'?"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_leaves_nothing(spots, tmp_path, words, cause):
+    code, _, message = command("fit", "--config", tiny_recipe(tmp_path, spots), "--out", tmp_path / "run", *words)
+    assert (code, message.count("\n")) == (2, 1)
+    assert cause in message
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("modle: {size: n}", r"mine\.yaml: unknown key 'modle'\. Did you mean 'model'"),
+        ("seed: 1\nmodel:\n\tsize: n", r"mine\.yaml, line 3"),
+        ("seed: 1\nseed: 2", "line 2.*'seed' is given twice"),
+        ("optimizer:\n  lr: 0,01", r"optimizer\.lr cannot be '0,01'"),
+        ("seed: !!python/object/apply:os.getpid []", "not valid YAML"),
+        ("extends: mine.yaml", "extends itself"),
+        ("a: &a [*a]", "the limit"),
+    ],
+)
+def test_a_bad_recipe_is_explained(tmp_path, text, cause):
+    with pytest.raises(UserError, match=cause):
+        load(FitConfig, write(tmp_path / "mine.yaml", text))
+
+
+def test_recipes_merge_key_by_key_and_a_later_budget_replaces_an_earlier_one(tmp_path):
+    mine = write(
+        tmp_path / "mine.yaml",
+        "\ufefftrainer:\r\n  max_time: 10:00:00:00\r\noptimizer: {lr: 1e-3}\r\nmodel.fusion.init: 0.5",
+    )
+    config = load(FitConfig, ["conf/paper/af_yolo.yaml", mine], {"model.size": "m"})
+    assert (config.trainer.max_epochs, config.trainer.max_seconds) == (None, 864_000)
+    assert (config.optimizer.lr, config.optimizer.name, config.model.size) == (0.001, "sgd", "m")
+    assert (config.model.fusion.init, config.model.fusion.learn) == (0.5, True)
+
+
+def test_an_empty_section_changes_nothing(tmp_path):
+    assert load(FitConfig, ["conf/cpu.yaml", write(tmp_path / "mine.yaml", "model:\n# size: m\ntrainer:\n")]) == load(
+        FitConfig, "conf/cpu.yaml"
+    )
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    sorted(path.relative_to(ROOT).as_posix() for path in ROOT.glob("conf/**/*.yaml") if path.parent.name != "sim"),
+)
+def test_shipped_recipes_load_from_any_folder(recipe, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert load(FitConfig, recipe) == load(FitConfig, ROOT / recipe)
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys; from uavlit.cli import main\ntry: main(['fit', '--help'])\nfinally: print({'numpy', 'torch', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
+
+
+LAYERS = [
+    {"cli", "__main__", "__init__"},
+    {"api"},
+    {"tuning"},
+    {"training"},
+    {"simulation", "reporting"},
+    {"inference"},
+    {"models", "data", "evaluation"},
+]
+CONFINED = {
+    "lightning": {"training", "tuning"},
+    "wandb": {"training"},
+    "ray": {"tuning", "cluster", "simulation"},
+    "torch": {"models", "training", "inference", "evaluation"},
+}
+
+
+def test_imports_run_one_way():
+    depth = {name: number for number, names in enumerate(LAYERS) for name in names}
+    for file in [*ROOT.glob("uavlit/**/*.py"), *ROOT.glob("sim/**/*.py")]:
+        parts = file.relative_to(ROOT).with_suffix("").parts
+        own = "simulation" if parts[0] == "sim" else parts[1]
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for alias in node.names:
+                    package, inner, *_ = f"{getattr(node, 'module', alias.name)}.{alias.name}".split(".")
+                    assert own in CONFINED.get(package, {own}), (file, package)
+                    if package == "uavlit" and inner in depth and inner != own and depth.get(own) != 0:
+                        assert depth.get(own, len(LAYERS)) < depth[inner], (file, inner)
