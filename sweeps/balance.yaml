@@ -4,15 +4,16 @@
 base: conf/paper/archangel.yaml
 seeds: [0, 1, 2]
 trials:
-  - {data.synthetic_ratio: 0} # real only
-  - {data.synthetic_ratio: 1} # synthetic only
-  - {data.synthetic_ratio: null} # merged
-  - {data.synthetic_ratio: null, data.synthetic.count: match_real} # balanced
-  - grid: {data.synthetic_ratio: [0.25, 0.5, 0.75]} # a set share, drawn from all the synthetic frames
+  - data.synthetic_ratio: 1 # synthetic only
+  - grid:
+      data.real.fraction: &subsets [0.054, 0.135, 0.27, 0.541, 1.0] # 2, 5, 10, 20 and 37 in 37
+      data.synthetic_ratio: [0, null, 0.25, 0.5, 0.75] # real only, merged, and set shares
+  - data.synthetic_ratio: null
+    data.synthetic.count: match_real # balanced
+    grid: {data.real.fraction: *subsets}
 grid:
   model:
     - {size: n, init_from: yolov5n6.pt}
     - {size: s, init_from: yolov5s6.pt}
     - {size: m, init_from: yolov5m6.pt}
-  data.real.fraction: [0.054, 0.135, 0.27, 0.541, 1.0] # 2, 5, 10, 20 and 37 in 37
 baseline: {data.synthetic_ratio: 0}

@@ -32,7 +32,7 @@ def blob_detector(batch_pixels=10**6, fixed=None, card=None, **keys):
                 [cv2.connectedComponentsWithStats((image[..., c] > 200).astype(np.uint8))[2][1:] for c in range(3)]
             )
             boxes = np.column_stack([stats[:, :2], stats[:, :2] + stats[:, 2:4], np.full(len(stats), 0.9)])
-            rows[: 2 * len(stats)] = np.concatenate([boxes, boxes - [0, 0, 0, 0.5, 0.1]])
+            rows[: 2 * len(stats)] = np.concatenate([boxes, boxes - [0, 0, 0, 0.125, 0.1]])
         return outputs
 
     return Detector(

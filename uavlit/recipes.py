@@ -137,7 +137,9 @@ def load(schema: type[Schema], recipes: Recipes = (), overrides: Mapping[str, An
     layers = [layer for recipe in [*listed, overrides or {}] for layer in _layers(recipe)]
     settings: dict[str, Any] = {}
     for _, layer in layers:
-        settings = merged(_without_replaced_budget(settings, layer), layer)
+        # A heading with nothing under it, as when all its keys are commented out, changes nothing.
+        filled = {key: value for key, value in layer.items() if value is not None or not _is_section(schema, key)}
+        settings = merged(_without_replaced_budget(settings, filled), filled)
     try:
         return schema.model_validate(settings)
     except ValidationError as error:
@@ -157,6 +159,11 @@ def _layers(recipe: Recipe, descendants: tuple[Path, ...] = ()) -> list[tuple[st
         return [(str(recipe), settings)]
     beside = path.parent / str(parent)
     return [*_layers(beside if beside.is_file() else str(parent), (*descendants, path)), (str(recipe), settings)]
+
+
+def _is_section(schema: type[BaseModel], key: str) -> bool:
+    annotation = schema.model_fields[key].annotation if key in schema.model_fields else None
+    return isinstance(annotation, type) and issubclass(annotation, BaseModel)
 
 
 def _without_replaced_budget(settings: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
@@ -187,7 +194,7 @@ def _explained(error: ValidationError, schema: type[BaseModel], layers: list[tup
         return f"{where}{key}{': ' if key else ''}{problem['ctx']['error']}"
     if problem["type"] == "missing":
         return f"{where}{key} must be set."
-    advice = "it holds further keys, such as path" if problem["type"] == "model_type" else problem["msg"].lower()
+    advice = "it must hold further keys" if problem["type"] == "model_type" else problem["msg"].lower()
     return f"{where}{key} cannot be {problem['input']!r}: {advice}."
 
 

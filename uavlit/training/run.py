@@ -1,9 +1,11 @@
 """One process's part in a training run, from the data to metrics.json."""
 
 import logging
+import time
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning import Trainer
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
@@ -91,6 +93,7 @@ class Run:
             if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning turns it into an exit
                 raise KeyboardInterrupt from None
             raise
+        self._ended_at = time.time()
         self.data.close()
         module.to(trainer.strategy.root_device)  # Lightning has moved it to the processor
         self.saving.save_last()
@@ -119,6 +122,8 @@ class Run:
             "training": {
                 "seconds": module.seconds,
                 "images_per_second": module.global_step * self.config.data.batch_size / max(module.seconds, 1e-9),
+                "ended_at": self._ended_at,
+                "gpu_bytes": torch.cuda.max_memory_reserved() if module.device.type == "cuda" else None,
                 "real_frames": self.mixture.real_count,
                 "synthetic_frames": self.mixture.synthetic_count,
                 "synthetic_share": self.history.synthetic_share,
