@@ -69,6 +69,13 @@ def test_pre_training_on_real_backgrounds_is_not_shared_between_subsets(tmp_path
     assert all(trial.stage.config.data.real == trial.config.data.real for trial in plan.trials if trial.stage)
 
 
+def test_pre_training_on_a_mixture_keeps_to_the_real_subset():
+    plan = planned("sweeps/transfer.yaml", {"pretrain.set": {"data.synthetic_ratio": 0.8}, "seeds": [0]})
+    assert {
+        (trial.stage.config.data.real.fraction, trial.config.data.real.fraction) for trial in plan.trials if trial.stage
+    } == {(0.3, 0.3), (0.7, 0.7), (1, 1)}
+
+
 def test_random_search_is_seeded_and_a_key_on_the_command_line_is_pinned():
     spec = {
         "base": "conf/cpu.yaml",

@@ -6,7 +6,9 @@ A mistake of the caller's raises `uavlit.UserError`.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +21,16 @@ PathLike = str | Path
 Overrides = Mapping[str, Any] | None
 
 
-@explained_os_errors()
+@contextmanager
+def _command() -> Iterator[None]:
+    # Read when torch is imported. By default its idle threads spin for milliseconds, so that two programs that both
+    # want every core slow each other down fifty times.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    with explained_os_errors():
+        yield
+
+
+@_command()
 def fit(
     config: Recipes = (), overrides: Overrides = None, out: PathLike | None = None, resume: bool = False
 ) -> dict[str, Any]:
@@ -36,7 +47,7 @@ def fit(
     return read_json(folder / "metrics.json") | {"out": str(folder)}
 
 
-@explained_os_errors()
+@_command()
 def validate(
     ckpt: PathLike,
     data: PathLike,
@@ -51,7 +62,7 @@ def validate(
     return assessment.validate(Path(ckpt), _source(data, split, overrides), _optional(out), device)
 
 
-@explained_os_errors()
+@_command()
 def score(
     data: PathLike,
     predictions: PathLike,
@@ -65,7 +76,7 @@ def score(
     return assessment.score(Path(predictions), _source(data, split, overrides), _optional(out))
 
 
-@explained_os_errors()
+@_command()
 def predict(
     ckpt: PathLike,
     source: PathLike | int,
@@ -85,7 +96,7 @@ def predict(
     return predicting.predict(Path(ckpt), source, _optional(out), conf, _optional(draw), every, tile, device)
 
 
-@explained_os_errors()
+@_command()
 def export(ckpt: PathLike, out: PathLike, size: Sequence[int] | None = None, half: bool = False) -> Path:
     """Writes an ONNX file for inputs of any size, or of this height and width."""
     from uavlit.inference.onnx_export import export_onnx
@@ -94,7 +105,7 @@ def export(ckpt: PathLike, out: PathLike, size: Sequence[int] | None = None, hal
     return Path(out)
 
 
-@explained_os_errors()
+@_command()
 def inspect(
     path: PathLike, synthetic: PathLike | None = None, out: PathLike | None = None, overrides: Overrides = None
 ) -> dict[str, Any]:
@@ -104,7 +115,7 @@ def inspect(
     return inspection.inspect(_source(path, None, overrides), _optional(synthetic), _optional(out))
 
 
-@explained_os_errors()
+@_command()
 def sim(
     config: Recipes = (),
     overrides: Overrides = None,
@@ -132,7 +143,7 @@ def sim(
     return generate(settings, _folder(out, config), resume)
 
 
-@explained_os_errors()
+@_command()
 def sweep(
     config: Recipes = (),
     overrides: Overrides = None,
@@ -150,7 +161,7 @@ def sweep(
     return plan.outline() if dry_run else sweeping.run(plan, _folder(out, config), address, resume)
 
 
-@explained_os_errors()
+@_command()
 def report(*folders: PathLike | Sequence[PathLike], out: PathLike | None = None) -> Path:
     """Writes one self-contained page for a run, a sweep, or the differences between runs. Returns its path."""
     from uavlit.files import read_json

@@ -37,7 +37,7 @@ def with_rendered_data(config: FitConfig, folder_for: Callable[[str, Any], Path]
 def pretraining(config: FitConfig, keys: Mapping[str, Any]) -> FitConfig:
     """The first stage of a run. It holds nothing that matters only to the second, so that runs can share it."""
     stage = changed(config, {"pretrain": None, "model.transfer": "full", "data.synthetic_ratio": 1}, keys)
-    if stage.data.synthetic.count == "match_real" or _has_real_backgrounds(stage):
+    if stage.data.synthetic_ratio != 1 or stage.data.synthetic.count == "match_real" or _has_real_backgrounds(stage):
         return stage
     return changed(
         stage, {"data.real": SourceConfig().model_dump(include={"fraction", "subset_seed", "exclude_poses"})}
