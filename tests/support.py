@@ -4,9 +4,11 @@ import contextlib
 import csv
 import io
 import json
+import os
 import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -189,3 +191,20 @@ class Sabotage(Callback):
 
 def sabotage(step, kind="crash"):
     return {"trainer.callbacks": [{"class_path": "support.Sabotage", "init_args": {"step": step, "kind": kind}}]}
+
+
+class Witness(Callback):
+    """Notes where each step was taken."""
+
+    def __init__(self, file):
+        self.file = Path(file)
+
+    def on_train_batch_end(self, trainer, module, *ignored):
+        note = {
+            "node": os.environ["NODE"],
+            "seed": module.config.seed,
+            "step": trainer.global_step,
+            "processes": trainer.world_size,
+        }
+        with self.file.open("a") as file:
+            file.write(json.dumps(note | {"weights": module.optimizer.weights.sum().item()}) + "\n")

@@ -1,5 +1,7 @@
 """The training batches."""
 
+import multiprocessing
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -129,3 +131,16 @@ def test_targets_are_padded_to_a_power_of_two_and_never_cut(counts):
 def test_epochs(spots):
     assert stream_for(spots).samples_per_epoch == 24 * 96 * 64 // 64**2
     assert stream_for(spots, {"data.sampling": "resize"}).samples_per_epoch == 24
+
+
+def _first_image(stream, answer):
+    answer.send(stream.group(0)[0].images[0])
+
+
+def test_a_spawned_worker_shares_the_cache(spots):
+    stream, context = stream_for(spots, PLAIN), multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    context.Process(target=_first_image, args=(stream, theirs)).start()
+    assert ours.poll(60)
+    stream.frames.records = None  # so that this process cannot decode a frame itself
+    np.testing.assert_array_equal(ours.recv(), stream.group(0)[0].images[0])

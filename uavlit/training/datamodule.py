@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -49,11 +50,14 @@ class DetectionData(LightningDataModule):
         rank, processes = self.trainer.global_rank, self.trainer.world_size
         on_gpu = self.trainer.strategy.root_device.type == "cuda"
         done, skipped = divmod(self.trainer.global_step, self.stream.batches_per_group)
+        workers = self._workers(on_gpu)
         loader = DataLoader(
             _Groups(self.stream),
             batch_size=None,
             sampler=itertools.count(done * processes + rank, processes),
-            num_workers=self._workers(on_gpu),
+            num_workers=workers,
+            # Other ways to start a worker run the user's script again, and copy the labels.
+            multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
             pin_memory=on_gpu,
             worker_init_fn=_single_threaded,
             generator=torch.Generator(),
