@@ -1,4 +1,4 @@
-"""Trains uavlit and Ultralytics on one data set and one machine, scores both with `uavlit score`, and prints the ratios.
+"""Trains uavlit and Ultralytics on one data set and one machine, scores both alike, and prints the ratios.
 
     python benchmarks/side_by_side.py DATA --peer-python PEER/bin/python --seconds 1200 --shares 0.02 0.05
     python benchmarks/side_by_side.py DATA --peer-python PEER/bin/python --epochs 40 --config conf/default.yaml
@@ -142,10 +142,8 @@ def main() -> None:
     peer = run_peer(arguments)
     budgets = {"uavlit": f"trainer.max_steps={peer.steps}"}
     if arguments.seconds:
-        budgets = {
-            f"uavlit-{100 * share:g}%": f"trainer.max_time=00:00:00:{max(1, int(share * arguments.seconds - arguments.start_up))}"
-            for share in arguments.shares
-        }
+        seconds = {share: max(1, int(share * arguments.seconds - arguments.start_up)) for share in arguments.shares}
+        budgets = {f"uavlit-{100 * share:g}%": f"trainer.max_time=00:00:00:{own}" for share, own in seconds.items()}
     rows = [["", "steps", "seconds", "time ratio", "images/s", "speed ratio", "GPU GB", "AP50", "AP"]]
     for one in [peer, *(run_ours(arguments, name, [key]) for name, key in budgets.items())]:
         ratios = peer.seconds / one.seconds, one.images_per_second / peer.images_per_second

@@ -29,5 +29,6 @@ with TemporaryDirectory() as folder:
         )
         between_images = (corners[0] - corners[1]).abs().max()
         print(
-            f"{file.name}: boxes within {boxes:.1e} px, scores within {scores:.1e}; two images differ by {between_images:.0f} px"
+            f"{file.name}: boxes within {boxes:.1e} px, scores within {scores:.1e}; "
+            f"two images differ by {between_images:.0f} px"
         )

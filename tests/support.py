@@ -67,9 +67,8 @@ def make_yolo(root, train=8, val=4, seed=0, names=("spot",), size_wh=(96, 64), s
                 side = random.integers(*sides)
                 left, top = half * width // 2 + random.integers(1, width // 2 - side), random.integers(1, height - side)
                 boxes.append((left, top, left + side, top + side))
-                rows.append(
-                    f"{half % len(names)} {(left + side / 2) / width} {(top + side / 2) / height} {side / width} {side / height}\n"
-                )
+                x, y = (left + side / 2) / width, (top + side / 2) / height
+                rows.append(f"{half % len(names)} {x} {y} {side / width} {side / height}\n")
             name = f"{split}/{split}{number:03}"
             save(root / f"images/{name}.png", picture(random.integers(2**31), size_wh, boxes))
             write(root / f"labels/{name}.txt", "".join(rows))

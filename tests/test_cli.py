@@ -87,7 +87,9 @@ def test_shipped_recipes_load_from_any_folder(recipe, tmp_path, monkeypatch):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys; from uavlit.cli import main\ntry: main(['fit', '--help'])\nfinally: print({'numpy', 'torch', 'pydantic'} & set(sys.modules))"
+    script = """import sys; from uavlit.cli import main
+try: main(["fit", "--help"])
+finally: print({"numpy", "torch", "pydantic"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
 
 

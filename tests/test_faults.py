@@ -22,7 +22,7 @@ def saved_step(folder):
 
 
 def test_a_non_finite_loss_stops_the_run_before_it_is_saved(spots, tmp_path):
-    with pytest.raises(UserError, match="non-finite.*step 3"):
+    with pytest.raises(UserError, match=r"non-finite.*step 3"):
         train(spots, tmp_path, EVERY_STEP | sabotage(2, "nan"))
     assert saved_step(tmp_path) == 2
     assert not (tmp_path / "metrics.json").exists()

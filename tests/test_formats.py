@@ -229,7 +229,8 @@ def test_broken_coco_files_are_explained(tmp_path, text, cause):
 
 
 def voc_object(name, extra=""):
-    return f"<object><name>{name}</name>{extra}<bndbox><xmin>40</xmin><ymin>45.0</ymin><xmax>60</xmax><ymax>55</ymax></bndbox></object>"
+    box = "<bndbox><xmin>40</xmin><ymin>45.0</ymin><xmax>60</xmax><ymax>55</ymax></bndbox>"
+    return f"<object><name>{name}</name>{extra}{box}</object>"
 
 
 def test_voc(tmp_path):

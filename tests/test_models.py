@@ -136,7 +136,7 @@ def test_the_anchor_loss_on_a_case_worked_out_on_paper():
     head = AnchorHead([8] * 3, P5, 2)
     head.anchors[:] = 1000
     head.anchors[0, 0] = 10
-    # Zero outputs predict the 10 x 10 anchor at the middle of the cell: a quarter of this box, with its centre and shape.
+    # Zero outputs predict the 10 x 10 anchor in mid-cell: a quarter of this box, with its centre and shape.
     box, objectness, naming = head.loss(
         torch.zeros(1, 3 * (64 + 16 + 4), 7), torch.tensor([[[18.0, 18, 38, 38, 1]]]), 64
     )

@@ -132,7 +132,7 @@ def test_frames_rendered_over_real_ones_need_their_background_in_the_subset(spot
     write(file, content)
     mixed = mixture(spots, {"data.synthetic.path": tmp_path, "data.real.fraction": 0.25})
     assert mixed.train.metadata["background"][6:].tolist() == mixed.train.names[:6].tolist()
-    with pytest.raises(UserError, match="was rendered over a picture of data.val"):
+    with pytest.raises(UserError, match=r"was rendered over a picture of data\.val"):
         mixture(None, {"data.synthetic.path": tmp_path, "data.val.path": spots})
 
 

@@ -45,7 +45,9 @@ def test_every_study_is_planned_in_full(study, stages, trials):
 
 
 def test_a_dry_run_needs_neither_ray_nor_torch():
-    script = "import sys, uavlit; uavlit.sweep('sweeps/fusion.yaml', dry_run=True); print({'ray', 'torch'} & set(sys.modules))"
+    script = """import sys, uavlit
+uavlit.sweep("sweeps/fusion.yaml", dry_run=True)
+print({"ray", "torch"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 

@@ -35,7 +35,7 @@ def test_weights_carry_over_to_another_list_of_classes(trained):
     images = torch.randint(255, (1, 64, 64, 3), dtype=torch.uint8)
     old, new = (
         read_weights(trained / "last.ckpt").network()(images),
-        initial_network(config, list("abcde") + ["SPOT"]).eval()(images),
+        initial_network(config, [*"abcde", "SPOT"]).eval()(images),
     )
     torch.testing.assert_close(new[..., [0, 1, 2, 3, 9]], old, atol=1e-4, rtol=1e-4)
 

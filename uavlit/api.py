@@ -56,7 +56,7 @@ def validate(
     overrides: Overrides = None,
     device: str | None = None,
 ) -> dict[str, Any]:
-    """Scores a checkpoint, an ONNX file or a YOLOv5 release file. With `out`, writes metrics.json and a report there."""
+    """Scores a checkpoint, an ONNX file or a YOLOv5 release file. With `out`, writes the results there."""
     from uavlit.reporting import assessment
 
     return assessment.validate(Path(ckpt), _source(data, split, overrides), _optional(out), device)

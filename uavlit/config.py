@@ -176,7 +176,7 @@ class EvalConfig(Section):
 
 
 class ScoringConfig(SourceConfig):
-    """What `validate`, `score` and `inspect` take: a source's keys and the `eval` keys, with or without their prefix."""
+    """What `validate`, `score` and `inspect` take: a source's keys, and the `eval` keys, prefixed or not."""
 
     eval: EvalConfig = EvalConfig()
 

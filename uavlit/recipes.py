@@ -212,7 +212,7 @@ class ClassSpec(Section):
     """An object to make. Naming a class runs its code: this is the one way in which a recipe can."""
 
     class_path: str
-    init_args: dict[str, Any] = {}  # noqa: RUF012
+    init_args: dict[str, Any] = {}
 
     def create(self) -> Any:
         module, _, name = self.class_path.rpartition(".")

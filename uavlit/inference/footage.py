@@ -105,14 +105,14 @@ def _exif_fields(exif: Image.Exif) -> dict[str, Any]:
     taken, gps, tag = capture_time(exif), exif.get_ifd(ExifTags.IFD.GPSInfo), ExifTags.GPS
     fields: dict[str, Any] = {"timestamp": taken.isoformat()} if taken else {}
     for name, value, reference, negative in [
-        ("latitude", tag.GPSLatitude, tag.GPSLatitudeRef, ["S"]),
-        ("longitude", tag.GPSLongitude, tag.GPSLongitudeRef, ["W"]),
-        ("gps_altitude_m", tag.GPSAltitude, tag.GPSAltitudeRef, [1, b"\x01"]),
+        ("latitude", tag.GPSLatitude, tag.GPSLatitudeRef, "S"),
+        ("longitude", tag.GPSLongitude, tag.GPSLongitudeRef, "W"),
+        ("gps_altitude_m", tag.GPSAltitude, tag.GPSAltitudeRef, b"\x01"),
     ]:
         parts = gps.get(value, ())  # degrees, minutes and seconds, or one number
         number = sum(
             float(part) / 60**place for place, part in enumerate(parts if isinstance(parts, tuple) else [parts])
         )
         if value in gps and np.isfinite(number):
-            fields[name] = round(-number if gps.get(reference) in negative else number, 7)
+            fields[name] = round(-number if gps.get(reference) in (negative, 1) else number, 7)
     return fields

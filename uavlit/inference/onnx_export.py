@@ -45,7 +45,8 @@ def export_onnx(checkpoint: Path, out: Path, size_hw: Sequence[int] | None, half
         card=card.model_dump_json(),
         classes=json.dumps(card.classes),
         eval=json.dumps(weights.settings.get("eval", {})),
-        preprocessing=f"uint8 RGB, (batch, height, width, 3), padded right and below with {PADDING_GREY} to multiples of {card.stride}",
+        preprocessing=f"uint8 RGB, (batch, height, width, 3), "
+        f"padded right and below with {PADDING_GREY} to multiples of {card.stride}",
         output="(batch, candidates, 4 + classes): left, top, right, bottom in input pixels, then scores. Apply NMS.",
     )
     with replacing(out) as partial:

@@ -1,7 +1,7 @@
 """`uavlit predict`, in memory that does not grow with the footage."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
@@ -51,7 +51,7 @@ def predict(
     return out or rows
 
 
-def _rows(detector: Detector, footage: Footage, drawer: "_Drawer") -> Iterator[list[Row]]:
+def _rows(detector: Detector, footage: Footage, drawer: "_Drawer") -> Generator[list[Row]]:
     card = detector.card
     batch_pixels = 0 if footage.is_live else detector.engine.batch_pixels  # a live frame must not wait for the next
     with closing(drawer):

@@ -75,7 +75,8 @@ def read_results(path: Path, records: Records) -> list[Detections]:
         if isinstance(key, int) and key not in aliases:
             ids = sorted(known for known in aliases if isinstance(known, int))
             raise UserError(
-                f"{path} has category_id {key}, but the data's ids are {ids}. Add each result's class name as 'category'."
+                f"{path} has category_id {key}, but the data's ids are {ids}. "
+                "Add each result's class name as 'category'."
             )
         labels[key] = class_positions([aliases.get(key, "")], records.classes)[0]
     if rows and max(labels.values()) < 0:
@@ -127,7 +128,7 @@ class _FrameFinder:
             frame = self.by_name.get(tail)
         if frame is None:
             raise UserError(
-                f"{self.origin} has results for {name or f'image_id {image_id}'}, which is not one frame of this split. "
-                f"Its frames are named like {self.records.names[0]}."
+                f"{self.origin} has results for {name or f'image_id {image_id}'}, which is not one frame "
+                f"of this split. Its frames are named like {self.records.names[0]}."
             )
         return frame

@@ -24,7 +24,6 @@ def suppressed(found: Detections, iou: float) -> Detections:
     """Non-maximum suppression within each class. The best come first."""
     if not len(found):
         return found
-    kept = cv2.dnn.NMSBoxesBatched(
-        to_xywh(found.boxes), found.scores.astype(np.float32), found.labels.astype(np.int32), 0, iou
-    )  # type: ignore[arg-type]
+    boxes, scores, labels = to_xywh(found.boxes), found.scores.astype(np.float32), found.labels.astype(np.int32)
+    kept = cv2.dnn.NMSBoxesBatched(boxes, scores, labels, 0, iou)  # type: ignore[arg-type]
     return found[np.asarray(kept, np.int64)]

@@ -58,13 +58,13 @@ class TimmBackbone(nn.Module):
             )
         try:
             with torch.device("meta"):
-                info = timm.create_model(name, features_only=True, **arguments).feature_info
+                info: Any = timm.create_model(name, features_only=True, **arguments).feature_info
             # With equal strides, as in a plain transformer, the deepest map is the one to take.
             available = dict(zip(info.reduction(), info.out_indices, strict=True))
             nearest = [min(available, key=lambda own: abs(math.log2(own / stride))) for stride in strides]
             taken = sorted(set(nearest))
             indices = [available[stride] for stride in taken]
-            self.model = timm.create_model(name, pretrained, features_only=True, out_indices=indices, **arguments)
+            self.model: Any = timm.create_model(name, pretrained, features_only=True, out_indices=indices, **arguments)
         except (RuntimeError, TypeError, OSError) as error:
             raise UserError(f"model.backbone: timm cannot provide '{name}': {str(error).splitlines()[0]}") from None
         self._sources = [(taken.index(own), own / stride) for own, stride in zip(nearest, strides, strict=True)]

@@ -152,7 +152,7 @@ def _elementwise(
 def _run(
     x: Tensor, norm: nn.BatchNorm2d, dy: Tensor | None = None, moments: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    """For a (rows, channels) map: the output and the moments, or with `dy` the gradients of the input and the parameters."""
+    """The output and the moments, or with `dy` the gradients of the input and of the parameters."""
     rows, channels = x.shape
     tile_channels = min(64, triton.next_power_of_2(channels))
     shape = {"backward": dy is not None, "tile_rows": _TILE // tile_channels, "tile_channels": tile_channels}

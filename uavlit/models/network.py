@@ -48,8 +48,10 @@ class Network(nn.Module):
             return self.head.loss(outputs, targets, images.shape[1])
 
     def freeze_backbone(self, layers: int | None, statistics: bool) -> None:
-        """Stops the backbone, or its first layers, from learning; with `statistics`, their BatchNorms from drifting too."""
-        frozen = list(self.backbone.layers)[:layers] if isinstance(self.backbone, CspBackbone) else [self.backbone]
+        """Stops the backbone, or its first layers, from learning, and with `statistics` from drifting too."""
+        frozen: list[nn.Module] = [self.backbone]
+        if isinstance(self.backbone, CspBackbone):
+            frozen = list(self.backbone.layers)[:layers]
         for module in frozen:
             module.requires_grad_(False)
         self._held_in_eval = frozen if statistics else []

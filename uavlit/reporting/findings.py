@@ -11,7 +11,8 @@ _NOTABLE = 0.03
 def findings(metrics: dict[str, Any]) -> list[str]:
     if metrics["ap50"] is None:
         return ["The set has no object to find, so there is no score."]
-    overall = f"AP50 is {points(metrics['ap50'])}{_interval(metrics)} on {metrics['objects']:,} objects in {metrics['images']:,} frames."
+    extent = f"{metrics['objects']:,} objects in {metrics['images']:,} frames"
+    overall = f"AP50 is {points(metrics['ap50'])}{_interval(metrics)} on {extent}."
     return [overall, *_weaknesses(metrics), _threshold(metrics), *_reach(metrics["range"])]
 
 

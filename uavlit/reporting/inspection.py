@@ -146,15 +146,17 @@ def _compared(real: _Survey, synthetic: _Survey) -> Iterator[str]:
     for title, survey in (("Real", real), ("Synthetic", synthetic)):
         low, median, high = np.percentile(survey.sizes, [5, 50, 95])
         per_frame = len(survey.sizes) / len(survey.records or ())
-        yield f"{title} objects are {low:.0f} to {high:.0f} px (90% of them), {median:.0f} at the median, {per_frame:.1f} a frame."
+        yield f"{title} objects are {low:.0f} to {high:.0f} px (90%), median {median:.0f}, {per_frame:.1f} a frame."
     low, high = np.percentile(synthetic.sizes, [1, 99])
-    yield f"{((real.sizes < low) | (real.sizes > high)).mean():.0%} of the real objects lie outside the synthetic sizes."
+    outside = ((real.sizes < low) | (real.sizes > high)).mean()
+    yield f"{outside:.0%} of the real objects lie outside the synthetic sizes."
     if lacking := {name.casefold() for name in real.records.classes} - {
         name.casefold() for name in synthetic.records.classes
     }:
         yield f"The synthetic set has no class called {some_of(sorted(lacking))}."
     for name in sorted(real.found["metadata"].keys() & synthetic.found["metadata"].keys()):
-        yield f"{name}: real {_extent(real.found['metadata'][name])}; synthetic {_extent(synthetic.found['metadata'][name])}."
+        extents = (_extent(survey.found["metadata"][name]) for survey in (real, synthetic))
+        yield "{}: real {}; synthetic {}.".format(name, *extents)
 
 
 def _extent(counts: Mapping[str, int]) -> str:

@@ -39,7 +39,8 @@ def _run(name: str, folder: Path, metrics: dict[str, Any]) -> dict[str, Any]:
 
 def _laid_out(slices: list[dict[str, Any]]) -> dict[str, Any]:
     """Single fields become tables. Crossed ones become a grid of the first two, for each value of any others."""
-    tables, grids = defaultdict(list), {}
+    tables = defaultdict(list)
+    grids: dict[str, dict[str, Any]] = {}
     for part in slices:
         if "cell" not in part:
             tables[part["by"]].append(part)

@@ -1,4 +1,4 @@
-"""Replays a function as a CUDA graph. Launching its thousand small kernels from Python takes longer than running them."""
+"""Replays a function as a CUDA graph. Launching its small kernels from Python takes longer than running them."""
 
 from collections.abc import Callable
 

@@ -46,7 +46,7 @@ class DetectorModule(LightningModule):
         return self.budget.progress(self.global_step, self.seconds)
 
     @property
-    def bfloat16(self) -> bool:
+    def uses_bfloat16(self) -> bool:
         precision = self.config.trainer.precision
         return (
             gains_from_bfloat16(self.trainer.strategy.root_device) if precision == "auto" else precision == "bf16-mixed"
@@ -57,7 +57,7 @@ class DetectorModule(LightningModule):
             self.network.fuse_norms()
         capture = self.config.trainer.capture and self.device.type == "cuda" and self.trainer.world_size == 1
         self.optimizer = Optimizer(
-            self.network, self.average, self.config.optimizer, bfloat16=self.bfloat16, capture=capture
+            self.network, self.average, self.config.optimizer, bfloat16=self.uses_bfloat16, capture=capture
         )
         self._learn: Callable[[Tensor, Tensor], None] = (
             Captured(self._add_gradients) if capture else self._add_gradients
@@ -86,7 +86,7 @@ class DetectorModule(LightningModule):
         self.trainer.should_stop |= self.progress >= 1
 
     def _add_gradients(self, images: Tensor, targets: Tensor) -> None:
-        with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
+        with torch.autocast(self.device.type, torch.bfloat16, self.uses_bfloat16, cache_enabled=False):
             losses = self.network.loss(images, targets)
         # YOLOv5's rates are for its loss summed over the batch.
         self.optimizer.add(losses.sum() * (self.config.data.batch_size if self.config.model.head == "anchor" else 1))
@@ -110,7 +110,7 @@ class DetectorModule(LightningModule):
         if self.trainer.world_size > 1:
             for statistics in self.average.buffers():
                 torch.distributed.broadcast(statistics, 0)
-        engine = torch_engine(self.average, self.trainer.strategy.root_device, float32=not self.bfloat16)
+        engine = torch_engine(self.average, self.trainer.strategy.root_device, float32=not self.uses_bfloat16)
         return Detector(engine, self.card, self.config.eval)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -20,7 +20,7 @@ def _to_render(config: FitConfig) -> dict[str, dict[str, Any]]:
 
 
 def with_rendered_data(config: FitConfig, folder_for: Callable[[str, Any], Path]) -> FitConfig:
-    """`folder_for` gives the place for a source's name and `sim` settings. What is there already is not rendered again."""
+    """`folder_for` gives the place for a source's name and `sim` settings. What is there already is kept."""
     for name, keys in _to_render(config).items():
         from uavlit.simulation.config import SimConfig
         from uavlit.simulation.generate import generate

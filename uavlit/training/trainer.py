@@ -68,10 +68,8 @@ def new_trainer(config: TrainerConfig, plugins: Sequence[Any] = (), **fixed: Any
         trainer = Trainer(**options)
         if trainer.num_devices * trainer.num_nodes > 1 and "strategy" not in fixed:
             # Each process keeps its own BatchNorm statistics, and the module adds up the gradients itself.
-            return Trainer(
-                **options
-                | {"strategy": DDPStrategy(broadcast_buffers=False), "plugins": [AtomicCheckpointIO(), *plugins]}
-            )
+            options["strategy"] = DDPStrategy(broadcast_buffers=False)
+            return Trainer(**options)
     except (MisconfigurationException, ValueError, TypeError) as error:
         raise UserError(f"trainer: {error}") from None
     return trainer

@@ -39,8 +39,9 @@ def request_for(resources: Resources, nodes: Sequence[Mapping[str, float]]) -> R
     places = sum(count > 0 for count in room) if resources.spread else sum(room)
     if places < workers:
         have = "; ".join(f"{node.get('CPU', 0):g} CPUs and {node.get('GPU', 0):g} GPUs" for node in nodes)
+        apart = ", on separate nodes" if resources.spread else ""
         raise UserError(
-            f"A trial needs {workers} worker(s) of {cpus:g} CPUs and {gpus:g} GPUs{', on separate nodes' * resources.spread}, "
+            f"A trial needs {workers} worker(s) of {cpus:g} CPUs and {gpus:g} GPUs{apart}, "
             f"which can never be placed: the nodes have {have}. Lower resources or --gpus-per-trial, or set "
             "resources.autoscaling if the cluster can grow."
         )

@@ -63,7 +63,8 @@ class Summary:
         if scored := [one for one in self.settings if one.scores[self.metric].mean is not None]:
             best = max(scored, key=lambda one: one.scores[self.metric].mean or 0)
             sentences.append(
-                f"The highest mean is {points(best.scores[self.metric].mean)}, with {self._described(best) or 'the base recipe'}."
+                f"The highest mean is {points(best.scores[self.metric].mean)}, "
+                f"with {self._described(best) or 'the base recipe'}."
             )
         gains = [gain for one in self.settings if (gain := one.gains[self.metric]).count]
         if gains and not any(gain.interval for gain in gains):
@@ -72,7 +73,8 @@ class Summary:
             clear = [gain.mean or 0 for gain in gains if gain.is_clear]
             sentences.append(
                 f"Of {len(gains)} settings, {sum(mean > 0 for mean in clear)} are clearly better than their baseline, "
-                f"{sum(mean < 0 for mean in clear)} are clearly worse, and {len(gains) - len(clear)} cannot be told from it."
+                f"{sum(mean < 0 for mean in clear)} are clearly worse, "
+                f"and {len(gains) - len(clear)} cannot be told from it."
             )
         return sentences
 

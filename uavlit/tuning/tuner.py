@@ -56,9 +56,11 @@ def run_jobs(jobs: dict[str, Job], storage: Path, asha: Asha | None, retries: in
     request = next(iter(jobs.values())).request
     # A trial with several workers only directs them. If it held a CPU too, they might never all fit.
     held = {"CPU": request.cpus, "GPU": request.gpus} if request.workers == 1 else {"CPU": 0, "memory": 1e6}
-    scheduler = asha and ASHAScheduler(
-        "validations", "score", "max", max_t=10**6, grace_period=asha.grace, reduction_factor=asha.reduction_factor
-    )
+    scheduler = None
+    if asha:
+        scheduler = ASHAScheduler(
+            "validations", "score", "max", max_t=10**6, grace_period=asha.grace, reduction_factor=asha.reduction_factor
+        )
     with patch.dict(os.environ, _ENVIRONMENT), warnings.catch_warnings(action="ignore"):
         tune.Tuner(
             tune.with_resources(tune.with_parameters(run_trial, jobs=jobs), held),

@@ -73,7 +73,7 @@ def _fit_on_workers(job: Job) -> None:
     run = ray.train.RunConfig(
         name=f"{job.folder.name}-{os.urandom(4).hex()}",
         storage_path=str(job.folder.parent / ".ray"),
-        callbacks=[TuneReportCallback()],
+        callbacks=[TuneReportCallback()],  # type: ignore[list-item]
     )
     TorchTrainer(_fit_as_worker, train_loop_config={"job": job}, scaling_config=scaling, run_config=run).fit()
 

@@ -107,7 +107,7 @@ class Labels:
         for frame in np.flatnonzero(probed["fault"]):
             self.problems.append(Problem(self._frames[frame][0], None, FAULTS[probed["fault"][frame]], BAD_PIXELS))
         declared, actual = np.frombuffer(self._declared_sizes, np.int64).reshape(-1, 2), probed["size"]
-        for frame in np.flatnonzero(declared.all(1) & actual.all(1) & (declared != actual).any(1)):
+        for frame in np.flatnonzero(declared.all(1) & actual.all(1) & (declared != actual).any(1)).tolist():
             found, stated = ("{}x{}".format(*size[frame]) for size in (actual, declared))
             message = f"{self._frames[frame][2]} is {found} when upright, but its labels are for {stated}"
             self._reject(frame, message, None)
@@ -115,8 +115,8 @@ class Labels:
 
     def _checked_boxes(self, rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Boxes in pixels, clipped to their frames, and which of them to keep."""
-        unknown_size = ~sizes.all(1)  # the image is unreadable, which is reported already
-        sizes = np.where(unknown_size[:, None], 2**20, sizes)
+        unknown_size = sizes.min(1, keepdims=True) == 0  # the image is unreadable, which is reported already
+        sizes = np.where(unknown_size, 2**20, sizes)
         written = rows[:, 4:] * np.tile(sizes, 2) if self.normalised else rows[:, 4:]
         boxes = clipped(written, sizes)
         with np.errstate(invalid="ignore"):
