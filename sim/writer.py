@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TextIO
+from zlib import crc32
 
 import numpy as np
 import yaml
@@ -40,7 +41,7 @@ def _manifest(config: SimConfig, style: Style) -> dict[str, Any]:
         "settings": config.model_dump(mode="json", exclude=_INCIDENTAL),
         "classes": list(style.classes),
         "mesh_files": [digest(mesh.path) for mesh in config.meshes],
-        "background_files": [f"{photo.digest} with {len(photo.boxes)} boxes" for photo in style.backgrounds],
+        "background_files": [f"{photo.digest} {crc32(photo.boxes.tobytes()):x}" for photo in style.backgrounds],
     }
 
 

@@ -31,10 +31,8 @@ def ray_cluster(address: str | None = None, **options: Any) -> Iterator[ModuleTy
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # or `uv run` makes it build a new environment
     loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if private else {}  # on Linux too
     with patch.dict(os.environ, loopback):
-        try:
-            import ray
-        except ImportError:
-            raise UserError("This needs Ray. Install it with: pip install 'uavlit[ray]'") from None
+        import ray
+
         if ray.is_initialized():
             yield ray
             return

@@ -1,8 +1,6 @@
 import subprocess
 import sys
 
-import pytest
-
 PROBE = """
 import os
 from pathlib import Path
@@ -20,5 +18,4 @@ assert not ray.is_initialized()
 
 
 def test_a_private_ray_stays_on_loopback_and_leaves_workers_their_home():
-    pytest.importorskip("ray")
     subprocess.run([sys.executable, "-c", PROBE], check=True)

@@ -66,7 +66,6 @@ def test_a_killed_parallel_run_resumes_to_the_same_bytes(reference, tmp_path):
 
 
 def test_ray_gives_the_same_bytes(reference, tmp_path):
-    pytest.importorskip("ray")
     assert start(small("simuav", FLIGHTS, workers=2, address="local"), tmp_path).wait() == 0
     assert contents(tmp_path / "out") == contents(reference)
 
