@@ -4,11 +4,11 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from uavlit.simulation.writer import Record, Writer
 
 from uavlit.boxes import centres, sides
 from uavlit.drawing import FOUND, IGNORED, sheet, thumbnail
 from uavlit.images import read_image, write_image
+from uavlit.simulation.writer import Record, Writer
 
 COLUMNS, TILES = 4, 12
 TILE_PX, INSET_PX = 320, 96

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from uavlit.errors import UserError
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.labels import BadFrame, Label, inherited_labels, label_targets
 from uavlit.simulation.scenarios import make_scenario
@@ -10,8 +11,6 @@ from uavlit.simulation.scenarios.base import Scenario
 from uavlit.simulation.sensor import develop
 from uavlit.simulation.shots import Backend, Stage
 from uavlit.simulation.style import Style
-
-from uavlit.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 from tqdm import tqdm
+
+from uavlit.errors import UserError
+from uavlit.files import write_json
+from uavlit.folders import claimed
 from uavlit.simulation.backends.airsim_settings import airsim_settings
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.contact_sheet import write_contact_sheet
@@ -14,10 +18,6 @@ from uavlit.simulation.scenarios.base import Scenario
 from uavlit.simulation.style import choose_style
 from uavlit.simulation.workers import make_frames
 from uavlit.simulation.writer import Writer, refuse_foreign
-
-from uavlit.errors import UserError
-from uavlit.files import write_json
-from uavlit.folders import claimed
 
 log = logging.getLogger(__name__)
 

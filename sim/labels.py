@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from scipy.ndimage import find_objects
-from uavlit.simulation.backgrounds import Background
-from uavlit.simulation.shots import Capture, Shot
-from uavlit.simulation.style import Style
 
 from uavlit.boxes import areas, clipped
 from uavlit.data.records import ANY_CLASS
+from uavlit.simulation.backgrounds import Background
+from uavlit.simulation.shots import Capture, Shot
+from uavlit.simulation.style import Style
 
 MIN_VISIBLE = 0.3  # a target that shows less of its projected box is an ignore region.
 # A simulator's asset is not our mesh, so it may reach this many times as far from its origin.

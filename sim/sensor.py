@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 from scipy.special import ndtri
-from uavlit.simulation.config import SensorConfig
 
 from uavlit.images import encoded
+from uavlit.simulation.config import SensorConfig
 
 SHARPEN_RADIUS_PX = 1.3
 _NORMAL = ndtri((np.arange(256) + 0.5) / 256)  # looked up by random bytes, which are far quicker to draw

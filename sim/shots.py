@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
+
 from uavlit.simulation.assets.shapes import Model
 from uavlit.simulation.backgrounds import Background
 from uavlit.simulation.geometry import Camera, Pose

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 from scipy.stats import theilslopes
-from uavlit.simulation.backgrounds import Background, load_backgrounds
-from uavlit.simulation.config import SimConfig
 
 from uavlit.boxes import sides
 from uavlit.data.records import class_positions
 from uavlit.errors import UserError, suggestion
+from uavlit.simulation.backgrounds import Background, load_backgrounds
+from uavlit.simulation.config import SimConfig
 
 MEASURED_FRAMES = 200
 MEASURED_PER_FRAME = 10

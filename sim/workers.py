@@ -15,12 +15,12 @@ from typing import Any
 
 import cv2
 import loky
-from uavlit.simulation.config import SimConfig
-from uavlit.simulation.frames import Frame, FrameMaker
-from uavlit.simulation.style import Style
 
 from uavlit.cluster import ray_cluster
 from uavlit.errors import UserError
+from uavlit.simulation.config import SimConfig
+from uavlit.simulation.frames import Frame, FrameMaker
+from uavlit.simulation.style import Style
 
 Worker = Callable[[int], Future[Frame]]
 
@@ -31,10 +31,11 @@ def make_frames(config: SimConfig, style: Style, clips: Iterator[Iterable[int]])
     """The frames with these numbers, in the order in which they are finished."""
     with ExitStack() as stack:
         if config.address:
-            available = stack.enter_context(ray_cluster(config.address)).cluster_resources().get("CPU", 1)
+            cores = int(stack.enter_context(ray_cluster(config.address)).cluster_resources().get("CPU", 1))
+            count = min(config.workers or cores, cores)  # an actor that has no core would wait for ever
         else:
-            available = 1 if config.backend == "airsim" else loky.cpu_count()
-        first_clips = list(islice(clips, config.workers or int(available)))
+            count = config.workers or (1 if config.backend == "airsim" else loky.cpu_count())
+        first_clips = list(islice(clips, count))
         start = _actor if config.address else _process if len(first_clips) > 1 else _thread
         running: dict[Future[Frame], tuple[Worker, Iterator[int]]] = {}
 

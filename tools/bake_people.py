@@ -13,6 +13,7 @@ import numpy as np
 import torch
 import trimesh
 from scipy.spatial.transform import Rotation
+
 from uavlit.simulation.assets.people import Part
 
 OUT = Path(__file__).parents[1] / "sim/assets/people.npz"

@@ -5,6 +5,7 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
+
 from uavlit.simulation.assets.shapes import (
     Model,
     Solid,

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import trimesh
 from scipy.cluster.vq import vq
-from uavlit.simulation.assets.shapes import MAX_PARTS, Model, palette
 
 from uavlit.errors import UserError
+from uavlit.simulation.assets.shapes import MAX_PARTS, Model, palette
 
 
 @cache

@@ -5,6 +5,7 @@ from functools import cache
 from importlib.resources import files
 
 import numpy as np
+
 from uavlit.simulation.assets.shapes import Model, palette, pick_colour
 
 CHARACTERS = 8

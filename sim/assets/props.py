@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 from numpy.random import Generator
+
 from uavlit.simulation.assets.shapes import (
     Model,
     Paint,

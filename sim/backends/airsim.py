@@ -15,13 +15,13 @@ from typing import Any
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
+
+from uavlit.errors import UserError, some_of
 from uavlit.simulation.backends.airsim_settings import CAMERA_OFFSET, OBSERVER, SCENE, SEGMENTATION, sim_mode
 from uavlit.simulation.geometry import Pose, focal_length, rotation
 from uavlit.simulation.labels import BadFrame
 from uavlit.simulation.scenarios.base import Scenario
 from uavlit.simulation.shots import Actor, Capture, Light, Shot
-
-from uavlit.errors import UserError, some_of
 
 INSTALL = {
     "airsim": "pip install numpy rpc-msgpack setuptools wheel && "

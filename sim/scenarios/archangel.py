@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+
 from uavlit.simulation.assets.people import outfit, person
 from uavlit.simulation.assets.shapes import Model
 from uavlit.simulation.geometry import Camera, Pose, rotation

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from zlib import crc32
 
 import numpy as np
+
 from uavlit.simulation.assets.imported import load_model
 from uavlit.simulation.assets.shapes import Model
 from uavlit.simulation.config import SimConfig

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
+
 from uavlit.simulation.assets.aircraft import ALL_MULTIROTORS, VARIANTS, aeroplane, bird, helicopter, livery, multirotor
 from uavlit.simulation.assets.props import prop
 from uavlit.simulation.assets.shapes import Model

@@ -6,6 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
+
+from uavlit.boxes import centres
 from uavlit.simulation.assets.people import CHARACTERS, outfit, person, pose_of
 from uavlit.simulation.assets.props import CLUTTER, prop
 from uavlit.simulation.config import PeopleConfig
@@ -13,8 +15,6 @@ from uavlit.simulation.geometry import Camera, Pose, focal_length, rotation
 from uavlit.simulation.scenarios.base import draw
 from uavlit.simulation.scenarios.scatter import Canvas, Scatter
 from uavlit.simulation.shots import Actor, Shot
-
-from uavlit.boxes import centres
 
 STANCES = {
     "stand": 0.2,

@@ -6,13 +6,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from numpy.random import Generator
+
+from uavlit.boxes import centres, pairwise_iou
 from uavlit.simulation.backgrounds import Background
 from uavlit.simulation.config import ScatterConfig
 from uavlit.simulation.geometry import Camera
 from uavlit.simulation.scenarios.base import Scenario, on_beat
 from uavlit.simulation.shots import Actor, Shot
-
-from uavlit.boxes import centres, pairwise_iou
 
 CELL_PX = 8
 UNIT_AREA = 640 * 512  # that the configured counts are for

@@ -6,6 +6,7 @@ from itertools import product
 from typing import ClassVar
 
 import numpy as np
+
 from uavlit.simulation.assets.aircraft import MULTIROTORS, VARIANTS, bird, livery, multirotor
 from uavlit.simulation.assets.shapes import Model, palette
 from uavlit.simulation.config import SimConfig

@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from uavlit.simulation.config import SimConfig
-from uavlit.simulation.scenarios import make_scenario
-from uavlit.simulation.style import choose_style
 
 from uavlit.boxes import from_xywh
 from uavlit.recipes import load
+from uavlit.simulation.config import SimConfig
+from uavlit.simulation.scenarios import make_scenario
+from uavlit.simulation.style import choose_style
 
 PLAIN_SENSOR = {
     "blur_px": [0, 0],

@@ -9,6 +9,7 @@ import cv2
 import msgpack
 import numpy as np
 from scipy.spatial.transform import Rotation
+
 from uavlit.simulation.assets.aircraft import livery
 from uavlit.simulation.backends.embedded.backend import EmbeddedBackend
 from uavlit.simulation.geometry import Camera, Pose

@@ -7,12 +7,12 @@ import socket
 import numpy as np
 import pytest
 from sim_support import PLAIN_SENSOR, check_boxes_against_projection, coco, contents, scenario_of, small
-from uavlit.simulation.backends.airsim_settings import airsim_settings
-from uavlit.simulation.generate import generate
-from uavlit.simulation.geometry import Pose
 
 from uavlit.errors import UserError
 from uavlit.images import read_image
+from uavlit.simulation.backends.airsim_settings import airsim_settings
+from uavlit.simulation.generate import generate
+from uavlit.simulation.geometry import Pose
 
 pytest.importorskip("airsim")
 from stand_in_airsim import GROUND, Server, World

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 from sim_support import PLAIN_SENSOR, coco, contents, small
-from uavlit.simulation.generate import generate
-from uavlit.simulation.style import Looseness, choose_style
 
 from uavlit.config import DataConfig
 from uavlit.data.mixing import read_mixture
 from uavlit.errors import UserError
 from uavlit.files import digest
 from uavlit.images import read_image, write_image
+from uavlit.simulation.generate import generate
+from uavlit.simulation.style import Looseness, choose_style
 
 
 def photographs(

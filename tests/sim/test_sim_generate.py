@@ -9,7 +9,6 @@ import pytest
 import trimesh
 from pycocotools.coco import COCO
 from sim_support import PLAIN_SENSOR, check_boxes_against_projection, coco, contents, small
-from uavlit.simulation.generate import generate
 
 from uavlit.config import SourceConfig
 from uavlit.data.formats import yolo
@@ -17,6 +16,7 @@ from uavlit.data.sources import read_source
 from uavlit.errors import UserError
 from uavlit.images import read_image
 from uavlit.recipes import to_yaml
+from uavlit.simulation.generate import generate
 
 FLIGHTS = {"frames": 36, "val_fraction": 0.5, "scenes": {"palace": 1, "desert": 1}, "simuav.frames_per_flight": 4}
 RUN = """
@@ -66,7 +66,7 @@ def test_a_killed_parallel_run_resumes_to_the_same_bytes(reference, tmp_path):
 
 
 def test_ray_gives_the_same_bytes(reference, tmp_path):
-    assert start(small("simuav", FLIGHTS, workers=2, address="local"), tmp_path).wait() == 0
+    assert start(small("simuav", FLIGHTS, workers=500, address="local"), tmp_path).wait() == 0
     assert contents(tmp_path / "out") == contents(reference)
 
 

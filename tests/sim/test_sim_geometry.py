@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from uavlit.simulation.assets.aircraft import ALL_MULTIROTORS, livery, multirotor
 from uavlit.simulation.assets.people import CHARACTERS, outfit, person
 from uavlit.simulation.assets.shapes import assemble, box, palette

@@ -5,6 +5,9 @@ from typing import get_args
 import numpy as np
 import pytest
 from sim_support import scenario_of, small
+
+from uavlit.errors import UserError
+from uavlit.recipes import load
 from uavlit.simulation.backends.embedded.backend import EmbeddedBackend
 from uavlit.simulation.backends.embedded.scenes import SCENES
 from uavlit.simulation.backends.embedded.weather import WEATHERS
@@ -12,9 +15,6 @@ from uavlit.simulation.config import SceneName, SimConfig, WeatherName
 from uavlit.simulation.geometry import Camera, Pose, box_size, rotation
 from uavlit.simulation.scenarios.base import in_proportion
 from uavlit.simulation.shots import Light, Shot, Stage
-
-from uavlit.errors import UserError
-from uavlit.recipes import load
 
 
 @pytest.mark.parametrize("seed", range(10))

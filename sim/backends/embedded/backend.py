@@ -6,6 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 from scipy.ndimage import find_objects
+
 from uavlit.simulation.backends.embedded.scenes import SCENES
 from uavlit.simulation.backends.embedded.site import Site
 from uavlit.simulation.backends.embedded.tracer import Group, Scenery, trace_actors, trace_scenery

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
+
 from uavlit.simulation.assets.props import CLUTTER
 from uavlit.simulation.backends.embedded.site import HALF_M, Site
 

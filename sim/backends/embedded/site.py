@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
+
 from uavlit.simulation.assets.props import prop
 from uavlit.simulation.assets.shapes import Paint, palette
 from uavlit.simulation.geometry import Pose, rotation

@@ -6,6 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 import warp as wp
+
 from uavlit.simulation.assets.shapes import Model
 from uavlit.simulation.backends.embedded import kernels
 from uavlit.simulation.backends.embedded.site import TEXELS_PER_M, Site
