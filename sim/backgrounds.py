@@ -8,7 +8,7 @@ import numpy as np
 from uavlit.config import SourceConfig
 from uavlit.data.formats import recognise
 from uavlit.data.records import STILL
-from uavlit.data.sources import read_training
+from uavlit.data.sources import read_source, read_training
 from uavlit.errors import UserError
 from uavlit.files import digest
 from uavlit.images import read_image
@@ -37,7 +37,10 @@ def load_backgrounds(source: SourceConfig) -> tuple[list[Background], tuple[str,
         folder = path.parent if path.name == "images" else path
         if folder.name.casefold() in held_out or recognise(path, source)[1].keys() <= held_out:
             raise UserError(f"backgrounds: {path} holds validation or test frames. Give the training frames.")
-    records = read_training(source)[0]  # without the frames that `fit` holds out when there is no val split
+    # Without a val split `fit` holds some frames out, unless too few have objects for it to train on them at all.
+    whole = read_source(source.model_copy(update={"fraction": 1.0}))
+    trainable = np.count_nonzero(whole.count_per_frame(~whole.ignored)) > 1
+    records = read_training(source, hold_out_validation=bool(trainable))[0]
     if not len(records):
         raise UserError(f"backgrounds: {source.path[0]} gives no training frame. Check the path and the fraction.")
     if (records.positions != STILL).any():

@@ -62,6 +62,12 @@ def choose_style(config: SimConfig) -> Style:
         return Style(subject, (config.class_name or _CLASS_NAMES[subject],), 0, bool(config.sensor.thermal))
 
     backgrounds, classes = load_backgrounds(config.backgrounds)
+    if not any(len(background.boxes) for background in backgrounds):
+        if not subject:
+            raise UserError(
+                "The backgrounds hold no object to match. Use conf/sim/people.yaml or conf/sim/drones.yaml."
+            )
+        classes = classes or (config.class_name or _CLASS_NAMES[subject],)
     label = _target_label(config.class_name, subject, classes, backgrounds)
     boxes = np.concatenate([background.objects(label) for background in backgrounds])
     thermal, looseness = _measure(backgrounds[:: -(-len(backgrounds) // MEASURED_FRAMES)], label)

@@ -66,6 +66,16 @@ def test_backgrounds_are_exactly_the_frames_that_fit_trains_on(splits, tmp_path)
     assert mixture.synthetic_count == 12
 
 
+def test_photographs_without_objects_serve_as_scenery(tmp_path):
+    write_image(tmp_path / "photos/sky.png", np.full((150, 200, 3), (120, 150, 220), np.uint8))
+    (tmp_path / "photos/sky.txt").touch()
+    written = coco(generate(matched(tmp_path / "photos", "drones", frames=2), tmp_path / "out"))
+    assert written["categories"] == [{"id": 1, "name": "drone"}]
+    assert len(written["annotations"]) >= 4
+    with pytest.raises(UserError, match="no object to match"):
+        generate(matched(tmp_path / "photos"), tmp_path / "other")
+
+
 def test_a_share_of_the_frames_shows_built_in_scenes(tmp_path):
     config = matched(photographs(tmp_path / "real"), "simuav", frames=8, background_share=0.75, scenes={"desert": 1})
     images = coco(generate(config, tmp_path / "out"))["images"]
