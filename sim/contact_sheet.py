@@ -28,7 +28,7 @@ def _tile(out: Path, record: Record) -> np.ndarray:
     ignored = np.array([label["ignored"] for label in record["labels"]], bool)
     tile = thumbnail(image, TILE_PX, [(boxes[~ignored], FOUND), (boxes[ignored], IGNORED)])
     if not ignored.all() and min(tile.shape[:2]) > INSET_PX:
-        box = boxes[~ignored][0]
+        box = boxes[~ignored][record["image"]["id"] % (~ignored).sum()]
         side = min(int(1.7 * sides(box).max()) + 2, *image.shape[:2])
         left, top = np.clip(centres(box) - side / 2, 0, np.subtract(image.shape[1::-1], side)).astype(int)
         crop = image[top : top + side, left : left + side]
