@@ -1,13 +1,19 @@
-# From one small real set, given with --data.real.path: renders targets into its training frames, pre-trains on
-# those, then fine-tunes.
+# From one small real set, given with --data.real.path: renders data to match it, pre-trains on the mixture, then
+# fine-tunes mostly on the real frames. docs/simulation.md has its gains.
 extends: cpu.yaml
 render:
   synthetic: {extends: conf/sim/match.yaml, backgrounds: real}
 pretrain:
-  trainer: {max_steps: 1000}
+  data: {synthetic_ratio: 0.6}
+  model: {fusion: {init: 1.0}}
+  optimizer: {lr: 0.004}
+  trainer: {max_steps: 2240}
 model:
   fusion: {init: null}
 data:
-  synthetic_ratio: 0
+  batch_size: 32
+  synthetic_ratio: 0.25
+optimizer:
+  lr: 0.001
 trainer:
-  max_steps: 1000
+  max_steps: 560

@@ -1,5 +1,5 @@
 # A Ray cluster for `uavlit sweep`, with four one-GPU workers. See docs/cluster.md.
-# Before you apply it, set the image to the one that you built and pushed, and create the volume claim.
+# Before you apply it, set the image to the one that you built and pushed, and create the secret and the volume claim.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -13,6 +13,9 @@ spec:
         containers:
           - name: head
             image: &image uavlit:latest
+            env: &env
+              - name: RAY_AUTH_TOKEN
+                valueFrom: {secretKeyRef: {name: uavlit-ray, key: token}}
             resources:
               limits: {cpu: "4", memory: 16Gi}
             volumeMounts: &mounts
@@ -35,6 +38,7 @@ spec:
           containers:
             - name: worker
               image: *image
+              env: *env
               resources:
                 limits: {cpu: "12", memory: 64Gi, nvidia.com/gpu: "1"}
               volumeMounts: *mounts

@@ -7,6 +7,7 @@ A node that accepts others looks for its outward address, so these run only wher
 import contextlib
 import json
 import os
+import secrets
 import subprocess
 import sys
 import time
@@ -52,6 +53,7 @@ def cluster(tmp_path_factory):
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
     }
     environment |= {"RAY_health_check_period_ms": "500", "RAY_health_check_failure_threshold": "4"}
+    environment |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     nodes = []
     for number, role in enumerate([["--head", "--port=6399", "--include-dashboard=false"], [f"--address={ADDRESS}"]]):
         ports = [

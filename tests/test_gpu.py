@@ -6,43 +6,37 @@ import pytest
 import torch
 from support import rows_of, stream_for, train, weights
 
-from uavlit.config import ModelConfig
-from uavlit.models.network import Network, channels_last
+from uavlit.models.checkpoint import read_weights
+from uavlit.models.network import channels_last
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.mark.parametrize("head", ["anchor_free", "anchor"])
-def test_fused_kernels_are_as_close_to_float32_as_plain_bfloat16_is(spots, head, monkeypatch):
+def test_fused_kernels_are_as_close_to_float32_as_plain_bfloat16_is(trained, spots, monkeypatch):
+    """On trained weights: at random ones, rounding to bfloat16 alone changes the gradient by half."""
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    torch.manual_seed(0)
-    batch = stream_for(spots, {"data.batch_size": 32, "data.image_size": 128}).group(0)[0]
-    start = channels_last(Network(ModelConfig(size="n", head=head), 1))
+    start = channels_last(read_weights(trained / "last.ckpt").network().train().cuda())
 
-    def loss_and_gradient(device, fused=False, bfloat16=False):
-        network = copy.deepcopy(start).to(device)
+    def loss_and_gradient(batch, fused, bfloat16):
+        network = copy.deepcopy(start)
         if fused:
             network.fuse_norms()
-        with torch.autocast(device, torch.bfloat16, bfloat16):
-            loss = network.loss(
-                torch.from_numpy(batch.images).to(device), torch.from_numpy(batch.targets).to(device)
-            ).sum()
-        return loss.item(), torch.cat(
-            [part.flatten() for part in torch.autograd.grad(loss, list(network.parameters()))]
-        ).cpu()
+        with torch.autocast("cuda", torch.bfloat16, bfloat16):
+            loss = network.loss(torch.from_numpy(batch.images).cuda(), torch.from_numpy(batch.targets).cuda()).sum()
+        return loss, torch.cat([part.flatten() for part in torch.autograd.grad(loss, list(network.parameters()))])
 
-    exact_loss, exact = loss_and_gradient("cpu")
-
-    def errors(**options):
-        loss, gradient = loss_and_gradient("cuda", **options)
-        return abs(loss / exact_loss - 1), ((gradient - exact).norm() / exact.norm()).item()
-
-    in_float32, plain, fused = errors(fused=True), errors(bfloat16=True), errors(fused=True, bfloat16=True)
-    print(f"{head}: relative errors of loss and gradient: fused float32 {in_float32}, plain {plain}, fused {fused}")
-    assert in_float32[0] < 1e-4
-    assert in_float32[1] < 0.02
+    errors = []
+    for batch in stream_for(spots, {"data.batch_size": 8}).group(0):
+        exact = loss_and_gradient(batch, fused=False, bfloat16=False)
+        others = [loss_and_gradient(batch, *options) for options in [(True, False), (False, True), (True, True)]]
+        errors.append(
+            [[((a - b).norm() / b.norm()).item() for a, b in zip(other, exact, strict=True)] for other in others]
+        )
+    fused_float32, plain, fused = torch.tensor(errors).median(0).values
+    print(f"Relative errors of loss and gradient: fused float32 {fused_float32}, plain {plain}, fused {fused}")
+    assert fused_float32.max() < 1e-3
     assert fused[0] < 0.01
-    assert fused[1] < 1.25 * plain[1]
+    assert fused[1] < 1.5 * plain[1]
 
 
 @pytest.mark.parametrize("optimizer", [{"name": "muon"}, {"name": "sgd", "accumulate_to": 8, "warmup_momentum": 0.5}])

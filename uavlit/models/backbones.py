@@ -64,13 +64,14 @@ class TimmBackbone(nn.Module):
             nearest = [min(available, key=lambda own: abs(math.log2(own / stride))) for stride in strides]
             taken = sorted(set(nearest))
             indices = [available[stride] for stride in taken]
-            self.model: Any = timm.create_model(name, pretrained, features_only=True, out_indices=indices, **arguments)
+            model: Any = timm.create_model(name, pretrained, features_only=True, out_indices=indices, **arguments)
         except (RuntimeError, TypeError, OSError) as error:
             raise UserError(f"model.backbone: timm cannot provide '{name}': {str(error).splitlines()[0]}") from None
+        self.model = model
         self._sources = [(taken.index(own), own / stride) for own, stride in zip(nearest, strides, strict=True)]
-        self._channels_come_last = "NHWC" in str(getattr(self.model, "output_fmt", ""))
-        self.channels = [self.model.feature_info.channels()[source] for source, _ in self._sources]
-        statistics = self.model.pretrained_cfg
+        self._channels_come_last = "NHWC" in str(getattr(model, "output_fmt", ""))
+        self.channels = [model.feature_info.channels()[source] for source, _ in self._sources]
+        statistics = model.pretrained_cfg
         self.register_buffer("mean", torch.tensor(statistics["mean"]).view(1, -1, 1, 1))
         self.register_buffer("deviation", torch.tensor(statistics["std"]).view(1, -1, 1, 1))
         self._check_any_size(name, strides)

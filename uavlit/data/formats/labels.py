@@ -104,7 +104,7 @@ class Labels:
         )
 
     def _checked_sizes(self, probed: np.ndarray) -> np.ndarray:
-        for frame in np.flatnonzero(probed["fault"]):
+        for frame in np.flatnonzero(probed["fault"]).tolist():
             self.problems.append(Problem(self._frames[frame][0], None, FAULTS[probed["fault"][frame]], BAD_PIXELS))
         declared, actual = np.frombuffer(self._declared_sizes, np.int64).reshape(-1, 2), probed["size"]
         for frame in np.flatnonzero(declared.all(1) & actual.all(1) & (declared != actual).any(1)).tolist():
