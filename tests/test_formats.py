@@ -74,6 +74,12 @@ def test_yolo_without_a_description_takes_names_from_a_stray_classes_file(tmp_pa
     assert (records.classes, records.labels.tolist(), records.problems) == (("bird", "drone"), [1], ())
 
 
+def test_a_set_inside_one_more_folder(tmp_path):
+    one_frame(tmp_path / "download")
+    write(tmp_path / "README.md", "About")
+    assert read(tmp_path).classes == ("drone",)
+
+
 def test_class_names_that_yaml_would_turn_into_values_stay_text(tmp_path):
     assert read(one_frame(tmp_path, description="names: [no, 007]")).classes == ("no", "007")
 

@@ -18,9 +18,9 @@ MAX_TEXT_BYTES = 2**31
 def read_text(path: Path | str, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """A UTF-8 file's text, without any byte-order mark."""
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123  (making a Path costs as much as reading a label file)
-        if os.fstat(file.fileno()).st_size > max_bytes:
+        if (size := os.fstat(file.fileno()).st_size) > max_bytes:
             raise UserError(f"{path} is larger than {max_bytes >> 20} MiB, the limit for this kind of file.")
-        content = file.readall()
+        content = file.read(size) if 0 < size < 2**20 else file.readall()  # the first saves three system calls
     try:
         return content.decode("utf-8").removeprefix("\ufeff")
     except UnicodeDecodeError as error:

@@ -18,9 +18,10 @@ MAX_LABEL_FILE_BYTES = 16 * 2**20
 class Labels:
     """One split. Add a frame, then its boxes, then the next frame."""
 
-    def __init__(self, root: Path, *, normalised: bool = False) -> None:
+    def __init__(self, root: Path, *, normalised: bool = False, drops_repeats: bool = False) -> None:
         self.root = root  # where a meta.csv would be
         self.normalised = normalised  # boxes are in fractions of the frame
+        self.drops_repeats = drops_repeats
         self.classes: dict[int, str] = {}  # by the source's id
         self.problems: list[Problem] = []
         self._frames: list[tuple[str, int, str, int, str]] = []
@@ -54,14 +55,18 @@ class Labels:
             self._poses[len(self._rows) // 8] = pose
         self._rows.extend((len(self._frames) - 1, line, class_id, ignored, *box))
 
+    def add_boxes(self, frames: np.ndarray, lines: np.ndarray, class_ids: np.ndarray, boxes: np.ndarray) -> None:
+        """Those of many frames, in the order of the frames."""
+        self._rows.frombytes(np.column_stack([frames, lines, class_ids, np.zeros(len(frames)), boxes]).tobytes())
+
     def reject_frame(self, message: str, line: int | None = None) -> None:
         """The frame added last has a label that cannot be understood, so its objects would pass for background."""
-        self._reject(len(self._frames) - 1, message, line)
+        self.reject(len(self._frames) - 1, message, line)
 
     def class_ids_used(self) -> set[int]:
-        return set(map(int, self._rows[2::8]))
+        return set(map(int, set(self._rows[2::8])))
 
-    def _reject(self, frame: int, message: str, line: int | None) -> None:
+    def reject(self, frame: int, message: str, line: int | None = None) -> None:
         self._bad_frames.append(frame)
         self.problems.append(Problem(self._frames[frame][4], line or None, message, BAD_LABELS))
 
@@ -110,7 +115,7 @@ class Labels:
         for frame in np.flatnonzero(declared.all(1) & actual.all(1) & (declared != actual).any(1)).tolist():
             found, stated = ("{}x{}".format(*size[frame]) for size in (actual, declared))
             message = f"{self._frames[frame][2]} is {found} when upright, but its labels are for {stated}"
-            self._reject(frame, message, None)
+            self.reject(frame, message, None)
         return np.where(actual > 0, actual, declared)
 
     def _checked_boxes(self, rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -131,9 +136,11 @@ class Labels:
             (unnamed, f"has a class id that is not one of the named ones, {sorted(self.classes)}"),
         ]:
             for frame, line in rows[wrong, :2].astype(int).tolist():
-                self._reject(frame, f"a box of {self._frames[frame][2]} {message}", line)
-        kept = ~(malformed | empty | outside | unnamed)
+                self.reject(frame, f"a box of {self._frames[frame][2]} {message}", line)
+        repeated = _repeats(rows) if self.drops_repeats else np.zeros(len(rows), bool)
+        kept = ~(malformed | empty | outside | unnamed | repeated)
         for noted, message in [
+            (repeated, "repeats an earlier row and is left out"),
             (empty, "has no area and is left out"),
             (kept & (np.abs(boxes - written) > 1).any(1), "overshoots the image and is clipped"),
         ]:
@@ -144,6 +151,17 @@ class Labels:
 
 
 Splits = Mapping[str, Callable[[], Labels]]
+
+
+def _repeats(rows: np.ndarray) -> np.ndarray:
+    """Sorting by frame and a mix of the values brings equal rows next to each other."""
+    mix = np.nan_to_num(rows[:, 4:] @ np.sqrt([2.0, 3.0, 5.0, 7.0]) + rows[:, 2])
+    order = np.argsort(rows[:, 0] + (np.sin(mix) + 1) / 4, kind="stable")
+    close = np.flatnonzero(mix[order[1:]] == mix[order[:-1]])
+    earlier, later = order[close], order[close + 1]
+    repeated = np.zeros(len(rows), bool)
+    repeated[later] = (np.delete(rows[earlier], 1, 1) == np.delete(rows[later], 1, 1)).all(1)
+    return repeated
 
 
 def _column(values: Mapping[int, str], length: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Finding things in a data folder, whatever their letter case and whichever system wrote the paths."""
 
+import os
 import re
 from pathlib import Path
 
@@ -22,16 +23,21 @@ def by_split(paths: list[Path], names: list[str]) -> dict[str, Path]:
     }
 
 
-def entries(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.name[0] != ".") if folder.is_dir() else []
+def _names(folder: Path) -> list[str]:
+    """As strings: a folder may hold a few hundred thousand files, and making a Path of each takes seconds."""
+    return [name for name in os.listdir(folder) if name[0] != "."] if folder.is_dir() else []  # noqa: PTH208
 
 
 def subfolders(folder: Path) -> list[Path]:
-    return [path for path in entries(folder) if path.is_dir()]
+    return (
+        sorted(Path(entry) for entry in os.scandir(folder) if entry.is_dir() and entry.name[0] != ".")
+        if folder.is_dir()
+        else []
+    )
 
 
 def files(folder: Path, suffix: str) -> list[Path]:
-    return [path for path in entries(folder) if path.suffix.lower() == suffix]
+    return [folder / name for name in sorted(_names(folder)) if name.lower().endswith(suffix)]
 
 
 def child(folder: Path, *names: str) -> Path | None:
@@ -39,8 +45,8 @@ def child(folder: Path, *names: str) -> Path | None:
     for name in names:
         if (folder / name).exists():
             return folder / name
-    present = {path.name.casefold(): path for path in entries(folder)}
-    return next((present[name.casefold()] for name in names if name.casefold() in present), None)
+    present = {name.casefold(): name for name in _names(folder)}
+    return next((folder / present[name.casefold()] for name in names if name.casefold() in present), None)
 
 
 def locate(written: str, folder: Path) -> Path | None:

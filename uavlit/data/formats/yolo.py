@@ -3,18 +3,23 @@
 import os
 import re
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from uavlit.boxes import from_cxcywh
 from uavlit.config import SourceConfig
 from uavlit.data.formats import layout
 from uavlit.data.formats.labels import MAX_LABEL_FILE_BYTES, Labels, Splits, numbers_in
-from uavlit.data.records import Problem
-from uavlit.errors import UserError, some_of
+from uavlit.data.records import Problem, offsets_of
+from uavlit.errors import UserError
 from uavlit.files import read_text
 from uavlit.images import list_images
 from uavlit.recipes import read_yaml
 
+_FILES_AT_ONCE = 500
 _NOT_LABELS = {"classes", "labels", "train", "val", "valid", "test", "readme", "readme.dataset", "readme.roboflow"}
 
 
@@ -107,7 +112,7 @@ def _label_files(image_folder: str) -> dict[str, str]:
 
 
 def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels:
-    labels = Labels(root, normalised=True)
+    labels = Labels(root, normalised=True, drops_repeats=True)
     images = sorted({image for place in places for image in _images_at(place, root)})
     files_of = cache(_label_files)
     folders = [image.rpartition(os.sep)[0] for image in images]
@@ -126,14 +131,13 @@ def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels
         strays = []  # a list file leaves images out on purpose
     labels.problems += [Problem(file, None, "this label file matches no image") for file in strays]
     stray_stems = "/".join(layout.stem(file) for file in strays[:1000])
-    for image, label_file in zip(images, matched, strict=True):
-        labels.add_frame(image, layout.relative_name(image, root), label_file or image)
-        if label_file:
-            _add_rows(labels, label_file)
-        elif strays and (
-            near := re.search(rf"[^/]*(?<![^\W_]){re.escape(layout.stem(image))}(?![^\W_])[^/]*", stray_stems)
-        ):
-            labels.reject_frame(f"it has no label file, but {near[0]}.txt has no image. Rename that file")
+    for start in range(0, len(images), _FILES_AT_ONCE):
+        chunk = slice(start, start + _FILES_AT_ONCE)
+        for image, label_file in zip(images[chunk], matched[chunk], strict=True):
+            labels.add_frame(image, layout.relative_name(image, root), label_file or image)
+            if not label_file and (near := _named_like(image, stray_stems)):
+                labels.reject_frame(f"it has no label file, but {near}.txt has no image. Rename that file")
+        _add_files(labels, start, matched[chunk])
 
     names = names or _names_from_text(root, every_file)
     used = labels.class_ids_used()
@@ -149,36 +153,59 @@ def _names_from_text(root: Path, label_files: set[str]) -> dict[int, str]:
     return dict(enumerate(filter(None, map(str.strip, read_text(listing).splitlines())))) if listing else {}
 
 
-def _add_rows(labels: Labels, label_file: str) -> None:
-    try:
-        rows = read_text(label_file, MAX_LABEL_FILE_BYTES).splitlines()
-    except UserError as error:
-        labels.reject_frame(str(error).removeprefix(label_file).strip(",. "))
-        return
-    seen = set()
-    for line, row in enumerate(rows, 1):
+def _named_like(image: str, stems: str) -> str | None:
+    """One of the slash-separated stems that has the image's own as a whole word."""
+    found = stems and re.search(rf"[^/]*(?<![^\W_]){re.escape(layout.stem(image))}(?![^\W_])[^/]*", stems)
+    return found[0] if found else None
+
+
+def _add_files(labels: Labels, first_frame: int, label_files: list[str | None]) -> None:
+    texts = []
+    for frame, file in enumerate(label_files, first_frame):
         try:
-            values = numbers_in(row.partition("#")[0])
-            if values:
-                box = _box(values)
-        except ValueError:
-            shown = some_of(row.split(), 8).replace(", ", " ")[:80]
-            labels.reject_frame(f"'{shown}' is neither 'class x y width height' nor a class and a polygon", line)
-            continue
-        if values and (values[0], box) in seen:
-            labels.problems.append(Problem(label_file, line, "this row repeats an earlier one and is left out"))
-        elif values:
-            seen.add((values[0], box))
-            labels.add_box(box, int(values[0]), line)
+            texts.append(read_text(file, MAX_LABEL_FILE_BYTES).rstrip().splitlines() if file else [])
+        except UserError as error:
+            labels.reject(frame, str(error).removeprefix(str(file)).strip(",. "))
+            texts.append([])
+    counts = [len(text) for text in texts]
+    rows = list(chain.from_iterable(texts))
+    frames = np.repeat(np.arange(len(texts)), counts)
+    lines = np.arange(len(rows)) - offsets_of(counts)[frames] + 1
+    table = _plain_table(rows)
+    if table is None:
+        table = np.full((len(rows), 5), -1.0)
+        for number, row in enumerate(rows):
+            try:
+                table[number] = _class_and_box(numbers_in(row.partition("#")[0]))
+            except ValueError:
+                message = f"'{row.strip()[:80]}' is neither 'class x y width height' nor a class and a polygon"
+                labels.reject(first_frame + frames[number], message, int(lines[number]))
+    given = table[:, 0] >= 0
+    labels.add_boxes(first_frame + frames[given], lines[given], table[given, 0], from_cxcywh(table[given, 1:]))
 
 
-def _box(values: list[float]) -> tuple[float, float, float, float]:
-    if not (values[0].is_integer() and 0 <= values[0] < 2**31):
+def _plain_table(rows: list[str]) -> np.ndarray | None:
+    """Nearly all files have five numbers on every row, and then numpy parses them several times faster."""
+    try:
+        table = np.loadtxt(rows, ndmin=2, comments=None) if rows else None
+    except ValueError:
+        return None
+    return table if table is not None and table.shape == (len(rows), 5) and _is_class_id(table[:, 0]).all() else None
+
+
+def _is_class_id(values: np.ndarray | float) -> np.ndarray:
+    return (np.floor(values) == values) & (values >= 0) & (values < 2**31)
+
+
+def _class_and_box(values: list[float]) -> list[float]:
+    """The class is -1 for an empty row."""
+    if not values:
+        return [-1] * 5
+    if not _is_class_id(values[0]):
         raise ValueError
     if len(values) == 5:
-        _, x, y, width, height = values
-        return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+        return values
     xs, ys = values[1::2], values[2::2]
     if len(xs) != len(ys) or len(xs) < 3 or not all(-0.5 <= value <= 1.5 for value in xs + ys):
         raise ValueError
-    return min(xs), min(ys), max(xs), max(ys)
+    return [values[0], (min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2, max(xs) - min(xs), max(ys) - min(ys)]

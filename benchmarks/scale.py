@@ -1,0 +1,96 @@
+"""Start-up time and memory on a very large set and on a tenth of it, and the loader workers' memory over two epochs.
+
+python benchmarks/scale.py FOLDER [IMAGES]
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from uavlit.images import encoded
+
+BOXES_PER_IMAGE = 10
+
+
+def write_set(root: Path, images: int) -> None:
+    random = np.random.default_rng(0)
+    for split, count in {"train": images, "val": 20}.items():
+        jpegs = [encoded(random.integers(256, size=(32, 32, 3), dtype=np.uint8)) for _ in range(20)]
+        for kind in ("images", "labels"):
+            (root / kind / split).mkdir(parents=True)
+        for number in range(count):
+            (root / f"images/{split}/{number:06}.jpg").write_bytes(jpegs[number % 20])
+            rows = (
+                f"0 {x:.6f} {y:.6f} 0.200000 0.200000\n"
+                for x, y in random.uniform(0.1, 0.9, (BOXES_PER_IMAGE, 2)).tolist()
+            )
+            (root / f"labels/{split}/{number:06}.txt").write_text("".join(rows))
+
+
+def start_fit(data: Path, *keys: str) -> tuple[psutil.Popen, float]:
+    """A running `uavlit fit`, and the seconds from the start of its process until it has the data and the network."""
+    out = data.with_name("run")
+    shutil.rmtree(out, ignore_errors=True)
+    command = [
+        sys.executable,
+        "-m",
+        "uavlit",
+        "fit",
+        "--config=conf/cpu.yaml",
+        f"--data.real.path={data}",
+        f"--out={out}",
+    ]
+    command += ["--wandb.mode=disabled", "--trainer.enable_progress_bar=false", "--trainer.limit_val_batches=0", *keys]
+    started = time.monotonic()
+    environment = os.environ | {"XDG_CACHE_HOME": str(data.with_name("cache"))}
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=environment)
+    next(line for line in process.stderr if line.startswith("Training on"))
+    return process, time.monotonic() - started
+
+
+def main(folder: Path, images: int) -> None:
+    shutil.rmtree(folder / "cache", ignore_errors=True)
+    for count in (images // 10, images):
+        data = folder / str(count)
+        if not data.exists():
+            write_set(data, count)
+        for attempt in ("first", "second"):
+            process, seconds = start_fit(data, "--data.cache_mb=16")
+            print(
+                f"{count:,} images, {attempt} start: {seconds:.1f} s, {process.memory_info().rss / 1e6:.0f} MB",
+                flush=True,
+            )
+            process.kill()
+            process.wait()
+
+    from torch.utils.data import DataLoader
+
+    from uavlit.config import DataConfig
+    from uavlit.data.mixing import read_mixture
+    from uavlit.data.stream import Stream
+
+    config = DataConfig.model_validate(
+        {"real": data, "sampling": "resize", "image_size": 32, "augment": {"photometric": []}}
+    )
+    stream = Stream(read_mixture(config), config, seed=0, batch_size=500, cache_bytes=2**24)
+    # A mosaic takes four frames, so this many groups go through every frame twice.
+    groups = range(2 * images // (4 * stream.batch_size))
+    for number, _ in enumerate(
+        DataLoader(groups, None, num_workers=2, collate_fn=lambda index: len(stream.group(index)))
+    ):
+        if number % (len(groups) // 5) == 3:
+            private = [f"{child.memory_full_info().uss / 1e6:.0f}" for child in psutil.Process().children()]
+            print(
+                f"after {2 * number / len(groups):.1f} passes, each worker's private MB: {', '.join(private)}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 200_000)
