@@ -1,5 +1,6 @@
 """When things break, the last good checkpoint stays, and the message says what to do."""
 
+import os
 import resource
 import signal
 import time
@@ -65,13 +66,13 @@ def test_terminating_and_killing_lose_nothing(spots, tmp_path):
 
     def run_until_it_saves(sign):
         before = digest(folder / "last.ckpt") if (folder / "last.ckpt").exists() else None
-        process = start(*words)
+        process = start(*words, "--data.workers", 1, start_new_session=True)
         while process.poll() is None and not (
             (folder / "last.ckpt").exists() and digest(folder / "last.ckpt") != before
         ):
             time.sleep(0.02)
         time.sleep(0.1)
-        process.send_signal(sign)
+        os.killpg(process.pid, sign)
         return process.communicate(timeout=60)[1], process.returncode
 
     message, code = run_until_it_saves(signal.SIGTERM)

@@ -330,6 +330,25 @@ def test_ambiguous_metadata_is_refused(tmp_path, table, cause):
         read(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("1.200,25", "1200.25"),
+        ("1\xa0200,25", "1200.25"),
+        ("1,200.25", "1200.25"),
+        ("1.200", "1.200"),
+        ("0,125", "0.125"),
+        ("-30 m", "-30"),
+        ("45°", "45"),
+        ("1.2.3", "1.2.3"),
+        ("007", "007"),
+    ],
+)
+def test_numbers_in_metadata(tmp_path, cell, value):
+    write(one_frame(tmp_path) / "meta.csv", f"image;x\na.jpg;{cell}")
+    assert read(tmp_path).metadata["x"].tolist() == [value]
+
+
 def test_metadata_from_file_names(tmp_path):
     one_frame(tmp_path, image="images/train/0_80_30.jpg", label_file="labels/train/0_80_30.txt")
     assert read(tmp_path, name_pattern=r"\d_(?P<altitude_m>\d+)").metadata["altitude_m"].tolist() == ["80"]

@@ -90,6 +90,25 @@ def test_a_still_camera_with_a_moving_target_is_not_the_same_picture(tmp_path):
     assert len(mixture(tmp_path).val) == 1
 
 
+@pytest.mark.parametrize("noise", [0, 4])
+def test_two_frames_of_an_empty_sky_are_not_the_same_picture(tmp_path, noise):
+    make_yolo(tmp_path, 1, 1)
+    for seed, split in enumerate(["train", "val"]):
+        save(
+            tmp_path / f"images/{split}/sky.png",
+            np.random.default_rng(seed).normal(150, noise, (256, 320, 3)).astype(np.uint8),
+        )
+    assert len(mixture(tmp_path).val) == 2
+
+
+def test_validation_keys_apply_without_a_path_of_their_own(tmp_path):
+    for split, count in {"train": 2, "val": 4, "test": 3}.items():
+        make_coco(tmp_path, [[{"category_id": 1, "bbox": [1, 1, 9, 9]}]] * count, {1: "walker"}, split)
+    assert len(mixture(tmp_path, {"data.val.fraction": 0.25}).val) == 1
+    val = mixture(tmp_path, {"data.val.split": "test", "data.real.class_map.walker": "person"}).val
+    assert (len(val), val.classes) == (3, ("person",))
+
+
 def test_shared_sequences_are_reported(tmp_path, caplog):
     write(make_yolo(tmp_path) / "meta.csv", "image,sequence\ntrain000,one\nval001,one\n")
     mixture(tmp_path)

@@ -1,6 +1,7 @@
 """The command line: a thin shell round `uavlit.api`."""
 
 import argparse
+import io
 import json
 import logging
 import sys
@@ -151,6 +152,8 @@ def _value(key: str, text: str) -> Any:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a class's name need not fit the terminal's encoding
     log = logging.getLogger("uavlit")
     handler = logging.StreamHandler()
     log.addHandler(handler)

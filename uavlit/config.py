@@ -15,6 +15,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    StrictInt,
     field_validator,
     model_validator,
 )
@@ -104,6 +105,9 @@ class SourceConfig(Section):
         except re.error as error:
             raise ValueError(f"this is not a regular expression ({error}).") from None
         raise ValueError(r"it needs a named group, such as (?P<altitude_m>\d+).")
+
+
+READING_KEYS = {"class_map", "name_pattern", "fps", "voc_origin"}  # of a source: those that hold for all its splits
 
 
 class SyntheticConfig(SourceConfig):
@@ -207,10 +211,11 @@ class TrainerConfig(Section):
     precision: Literal["auto", "bf16-mixed", "32-true"] = "auto"
     capture: bool = True
     fuse_norms: bool = True
-    val_check_interval: PositiveInt | None = None
+    # Counts only: to Lightning, 1.0 means "all".
+    val_check_interval: Annotated[StrictInt, Field(gt=0)] | None = None
     check_val_every_n_epoch: PositiveInt | None = None
-    limit_train_batches: PositiveInt | None = None
-    limit_val_batches: NonNegativeInt | None = None
+    limit_train_batches: Annotated[StrictInt, Field(gt=0)] | None = None
+    limit_val_batches: Annotated[StrictInt, Field(ge=0)] | None = None
     log_every_n_steps: PositiveInt = 20
     checkpoint_seconds: NonNegativeFloat = 30
     enable_progress_bar: bool = True

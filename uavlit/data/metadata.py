@@ -22,7 +22,11 @@ _ALIASES = {
     "gimbal_pitch_degrees": "pitch_deg",
 }
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
-_COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+")
+# Such as 12,5 or 1.200,25 or 1 200 or 30 m. A lone point is a decimal one.
+_NUMBER = re.compile(
+    r"(?P<whole>[-+]?(?:\d+|\d{1,3}(?P<mark>[.,'\s])\d{3}(?:(?P=mark)\d{3})*))"
+    r"(?:(?(mark)(?!(?P=mark)))[.,](?P<fraction>\d+))?(?:\s?(?:m|deg|°))?"
+)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -115,10 +119,9 @@ def _cleaned(table: Path, header: list[str], rows: list[tuple[int, list[str]]]) 
 
 
 def _value(cell: str, table: Path, line: int) -> str:
-    if "," in cell and _COMMA_NUMBER.fullmatch(cell):
-        if _MAYBE_THOUSANDS.fullmatch(cell):
-            raise UserError(
-                f"{table}, line {line}: {cell} may have a decimal or a thousands comma. Use a point, or none."
-            )
-        return cell.replace(",", ".")
+    """A number in any common spelling as Python spells it, and other text as it is."""
+    if _MAYBE_THOUSANDS.fullmatch(cell):
+        raise UserError(f"{table}, line {line}: {cell} may have a decimal or a thousands comma. Use a point, or none.")
+    if number := _NUMBER.fullmatch(cell):
+        return re.sub(r"[^-+\d]", "", number["whole"]) + (f".{number['fraction']}" if number["fraction"] else "")
     return "" if cell.casefold() in _MISSING else unicodedata.normalize("NFC", cell)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavlit.config import DataConfig
+from uavlit.config import READING_KEYS, DataConfig, SourceConfig
 from uavlit.data.records import STILL, Records, class_positions, concatenated
 from uavlit.data.selection import sized
-from uavlit.data.sources import read_scored, read_training
+from uavlit.data.sources import chosen_frames, read_scored, read_training
 from uavlit.data.splitting import check_apart, warn_of_shared_sequences
 from uavlit.errors import UserError, some_of
 from uavlit.files import digest
@@ -32,7 +32,8 @@ class Mixture:
 def read_mixture(config: DataConfig) -> Mixture:
     if not config.real.path and not config.synthetic.path:
         raise UserError("There is no training data. Set data.real.path, for example with --data.real.path FOLDER.")
-    val = read_scored(config.val) if config.val.path else None
+    val = _named_validation(config)
+    named = val is not None
     real = synthetic = None
     if config.real.path:
         real, own_val = read_training(config.real, hold_out_validation=val is None)
@@ -45,6 +46,7 @@ def read_mixture(config: DataConfig) -> Mixture:
             synthetic = _over_own_backgrounds(synthetic, real)
         synthetic = _counted(synthetic, real, config)
     assert val is not None
+    val = val if named else chosen_frames(val, config.val)
 
     if real and synthetic and config.synthetic_ratio == 1:
         real = real.take(np.arange(0))
@@ -62,6 +64,19 @@ def read_mixture(config: DataConfig) -> Mixture:
             warn_of_shared_sequences(own, records, key)
     ratio = config.synthetic_ratio if real and synthetic else None
     return Mixture(train, len(real or ()), ratio, val, {name: scored[f"data.test.{name}"] for name in config.test})
+
+
+def _named_validation(config: DataConfig) -> Records | None:
+    """None if it is left to the training source to give its val split, or to hold one out."""
+    if config.val.path:
+        return read_scored(config.val)
+    own = config.val.model_dump(exclude_defaults=True)
+    if own.keys() <= {"fraction", "subset_seed", "exclude_poses"}:
+        return None
+    training = config.real if config.real.path else config.synthetic
+    return read_scored(
+        SourceConfig.model_validate(training.model_dump(include=READING_KEYS | {"path"}) | {"split": "val"} | own)
+    )
 
 
 def _counted(synthetic: Records, real: Records | None, config: DataConfig) -> Records:

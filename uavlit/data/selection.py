@@ -30,15 +30,18 @@ def sized(records: Records, count: int, seed: int = 0) -> Records:
     return records.take(np.sort(np.resize(lottery(stems, seed), count)))
 
 
+def check_poses(records: Records, poses: Sequence[str]) -> None:
+    for pose in poses:
+        present = set(np.unique(records.poses).tolist()) - {""}
+        if pose_name(pose) not in present:
+            advice = suggestion(pose, present) if present else "Poses come from a COCO attribute or from class_map."
+            raise UserError(f"exclude_poses: no box has the pose '{pose}'. {advice}")
+
+
 def without_poses(records: Records, poses: Sequence[str]) -> Records:
     """Boxes in these poses become ignore regions, and frames left with nothing else are dropped."""
     if not poses:
         return records
-    present = set(np.unique(records.poses).tolist()) - {""}
-    for pose in poses:
-        if pose_name(pose) not in present:
-            advice = suggestion(pose, present) if present else "Poses come from a COCO attribute or from class_map."
-            raise UserError(f"exclude_poses: no box has the pose '{pose}'. {advice}")
     excluded = np.isin(records.poses, [pose_name(pose) for pose in poses]) & ~records.ignored
     ignored = records.ignored | excluded
     emptied = (records.count_per_frame(excluded) > 0) & (records.count_per_frame(~ignored) == 0)

@@ -12,7 +12,7 @@ from uavlit.data.formats import layout
 from uavlit.data.formats.labels import Labels
 from uavlit.data.metadata import with_name_fields, with_table
 from uavlit.data.records import BAD_LABELS, BAD_PIXELS, Records, concatenated
-from uavlit.data.selection import subset, without_poses
+from uavlit.data.selection import check_poses, subset, without_poses
 from uavlit.data.splitting import TooFewToSplitError, hold_out
 from uavlit.errors import UserError, some_of, suggestion
 
@@ -73,6 +73,7 @@ def read_scored(
 
 
 def chosen_frames(records: Records, source: SourceConfig) -> Records:
+    check_poses(records, source.exclude_poses)  # in the whole source: a small subset may well lack a pose
     return without_poses(subset(records, source.fraction, source.subset_seed), source.exclude_poses)
 
 

@@ -126,11 +126,13 @@ def _box_marks(records: Records) -> np.ndarray:
 
 def _same_pixels(one: np.ndarray, other: np.ndarray) -> bool:
     """Compression noise averages out over a few pixels. A target that has moved, however small, does not."""
-    if one.min() == one.max():  # a blank frame gives nothing away
-        return False
-    one, other = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32) for image in (one, other))
-    difference = np.abs(cv2.blur(one - other, (4, 4)))
-    return bool(difference.max() <= min(12 * difference.mean() + 1, 12))
+    one, other = (
+        cv2.blur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32), (4, 4)) for image in (one, other)
+    )
+    difference = np.abs(one - other)
+    # Two frames of an empty sky differ by as much as there is to see in either, and give nothing away.
+    detail = np.abs(one - cv2.blur(one, (33, 33))).mean()
+    return bool(difference.mean() < detail / 2 and difference.max() <= min(12 * difference.mean() + 1, 12))
 
 
 def check_apart(train: Records, scored: Records, name: str) -> None:

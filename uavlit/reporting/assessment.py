@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from uavlit.config import DataConfig, ScoringConfig
+from uavlit.config import READING_KEYS, DataConfig, ScoringConfig
 from uavlit.data.records import Records, class_positions
 from uavlit.data.sources import read_scored
 from uavlit.errors import UserError, some_of
@@ -80,7 +80,7 @@ def _records_as_in_training(
         None,
     )
     if used:
-        inherited |= used.model_dump(include={"class_map", "name_pattern", "fps", "voc_origin"})
+        inherited |= used.model_dump(include=READING_KEYS)
     source = load(ScoringConfig, inherited, keys)
     trained_on_it = given.path in (data.real.path, data.synthetic.path)
     return source, read_scored(source, held_out=trained_on_it and not data.val.path and source.split in (None, "val"))

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -59,7 +60,7 @@ class DetectionData(LightningDataModule):
             # Other ways to start a worker run the user's script again, and copy the labels.
             multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
             pin_memory=on_gpu,
-            worker_init_fn=_single_threaded,
+            worker_init_fn=_prepare_worker,
             generator=torch.Generator(),
         )
         for group in loader:
@@ -121,5 +122,8 @@ class _Epochs:
         pass
 
 
-def _single_threaded(worker: int) -> None:
+def _prepare_worker(worker: int) -> None:
     cv2.setNumThreads(0)
+    if hasattr(signal, "alarm"):
+        # A scheduler sends SIGTERM to every process of a job. Workers stay a little, so that the run can save.
+        signal.signal(signal.SIGTERM, lambda *_: signal.alarm(10))

@@ -4,6 +4,7 @@ Lightning's launcher would run the user's whole script again in each, which brea
 trains twice.
 """
 
+import logging
 import os
 import signal
 import socket
@@ -72,6 +73,10 @@ def _work(exchange: Path, folder: Path) -> None:
         os.read(0, 1)  # returns when the parent's end of the pipe closes, even after kill -9
         os._exit(1)
 
+    logging.getLogger("uavlit.data").setLevel(logging.ERROR)  # the parent has read the data, and said all that
+    if os.environ["LOCAL_RANK"] == "0":
+        logging.getLogger("uavlit").addHandler(logging.StreamHandler())
+        logging.getLogger("uavlit").setLevel(logging.INFO)
     threading.Thread(target=end_with_parent, daemon=True).start()
     try:
         with explained_os_errors():

@@ -72,6 +72,7 @@ class Run:
             with explained_failures(self.config):
                 self._train()
                 self._score()
+                self.trainer.strategy.barrier()  # so that every process finds metrics.json
             failed = False
         except SIGTERMException:
             log.warning("Terminated. last.ckpt is saved: continue with --resume --out %s", self.folder)

@@ -47,7 +47,11 @@ def _is_coco(file: Path) -> bool:
         ends = content.read(2**16)
         content.seek(max(0, file.stat().st_size - 2**16))
         ends = (ends + content.read()).replace(b"\0", b"").lower()
-    return b'"categories"' in ends or b'"file_name"' in ends.partition(b'"images"')[2]
+    return (
+        (not ends and layout.split_in(file.stem) is not None)
+        or b'"categories"' in ends
+        or b'"file_name"' in ends.partition(b'"images"')[2]
+    )
 
 
 def _root(file: Path) -> Path:
@@ -107,6 +111,8 @@ def _labels(file: Path, content: dict[str, Any]) -> Labels:
         entry.get("supercategory") for entry in content["categories"] if entry.get("supercategory") != entry["name"]
     }
     for category in content["categories"]:
+        if category["name"] in (None, ""):
+            raise UserError(f"{file}: category {category['id']} has no name, and classes are matched by name.")
         if category["name"] not in parents or int(category["id"]) in used or category.get("supercategory") != "none":
             labels.classes[int(category["id"])] = str(category["name"]).strip()
     return labels
