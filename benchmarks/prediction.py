@@ -1,4 +1,4 @@
-"""Prediction's memory on a large frame and on long video, its speed on 4K frames beside SAHI, and the evaluator's speed.
+"""Prediction's memory on large frames and long video, its speed at 4K beside SAHI, and the evaluator's speed.
 
 python benchmarks/prediction.py CKPT IMAGE [PEER/bin/python PEER_MODEL]
 """
@@ -52,13 +52,11 @@ def speed(checkpoint: str, image: np.ndarray, folder: Path, peer_python: str, pe
     command = [peer_python, Path(__file__).parent / "peers/sahi_run.py", peer_model, folder / "4k", str(os.cpu_count())]
     environment = os.environ | {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(folder)}
     theirs = float(subprocess.check_output(command, env=environment).split()[-1])
-    print(
-        f"A 4K frame: {ours:.2f} s, against {theirs:.2f} s for SAHI with {peer_model}: {theirs / ours:.1f} times as fast"
-    )
+    print(f"A 4K frame: {ours:.2f} s, against {theirs:.2f} s for SAHI: {theirs / ours:.1f} times as fast")
 
 
 def scoring(folder: Path, frames: int = 10_000) -> None:
-    """Ten objects and a hundred detections a frame, in every size bin and three poses, with an altitude by radius grid."""
+    """Ten objects and 100 detections a frame, in every size bin and three poses, with an altitude by radius grid."""
     random = np.random.default_rng(0)
     boxes = np.hstack(
         [random.uniform(0, 600, (10 * frames, 2)), np.repeat(random.uniform(4, 40, (10 * frames, 1)), 2, 1)]

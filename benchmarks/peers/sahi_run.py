@@ -1,4 +1,4 @@
-"""Prints the seconds that SAHI takes for each image of a folder. Run by prediction.py, in the peer's own environment."""
+"""Prints SAHI's seconds for each image of a folder. Run by prediction.py, in the peer's own environment."""
 
 import sys
 import time
