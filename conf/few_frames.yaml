@@ -11,7 +11,9 @@ pretrain:
 model:
   fusion: {init: null}
 data:
+  image_size: 160
   batch_size: 32
+  augment: {scale: [0.5, 1.5]}
   synthetic_ratio: 0.25
 optimizer:
   lr: 0.001

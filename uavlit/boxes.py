@@ -64,9 +64,18 @@ def clipped(boxes: np.ndarray, size_wh: np.ndarray | Sequence[int]) -> np.ndarra
     return np.clip(boxes, 0, np.concatenate([size_wh, size_wh], -1))
 
 
-def pairwise_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(len(first), len(second)) intersections over unions."""
+def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(len(first), len(second)) areas."""
     low = np.maximum(first[:, None, :2], second[None, :, :2])
     high = np.minimum(first[:, None, 2:], second[None, :, 2:])
-    overlap = (high - low).clip(0).prod(-1)
+    return (high - low).clip(0).prod(-1)
+
+
+def covered_share(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How much of each of the first boxes lies on each of the second."""
+    return intersections(first, second) / np.maximum(areas(first), 1e-12)[:, None]
+
+
+def pairwise_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    overlap = intersections(first, second)
     return overlap / np.maximum(areas(first)[:, None] + areas(second)[None] - overlap, 1e-12)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import hotcoco
 import numpy as np
 
-from uavlit.boxes import Detections, areas, to_xywh
+from uavlit.boxes import Detections, areas, covered_share, to_xywh
 from uavlit.evaluation.truth import Truth
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -57,6 +57,13 @@ class Matcher:
         # Equal scores are ordered by image id, as pycocotools orders them.
         self._order = np.lexsort((truth.ids[self._frames], -self._found.scores))
         self.object_areas = areas(truth.boxes) * self._zoom[self._owners] ** 2
+        # Most detections have under half of their area on any box, and so are false alarms in every matching.
+        self._may_match = np.concatenate(
+            [
+                covered_share(found.boxes, truth.boxes[start:stop]).max(1, initial=0) > 0.49
+                for found, start, stop in zip(detections, truth.offsets[:-1], truth.offsets[1:], strict=True)
+            ]
+        )
         self._found_areas = areas(self._found.boxes) * self._zoom[self._frames] ** 2
 
     def match(self, area_range: tuple[float, float] = (0, np.inf), pose: str | None = None) -> Matches:
@@ -70,6 +77,7 @@ class Matcher:
             last = min(first + _FRAMES_AT_ONCE, len(truth.sizes))
             rows = np.arange(truth.offsets[first], truth.offsets[last])
             found = np.arange(*np.searchsorted(self._frames, [first, last]))
+            found = found[self._may_match[found]]
             for result in self._evaluate(range(first, last), rows, found, regions, counted):
                 chosen = found[np.array(result["dtIds"]) - 1]
                 matched[:, chosen], on_ignored[:, chosen] = result["dtMatched"], result["dtIgnore"]

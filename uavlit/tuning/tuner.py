@@ -61,6 +61,7 @@ def run_jobs(jobs: dict[str, Job], storage: Path, asha: Asha | None, retries: in
         scheduler = ASHAScheduler(
             "validations", "score", "max", max_t=10**6, grace_period=asha.grace, reduction_factor=asha.reduction_factor
         )
+    logging.getLogger("ray.tune.analysis").setLevel(logging.ERROR)  # it misses the logs that are turned off here
     with patch.dict(os.environ, _ENVIRONMENT), warnings.catch_warnings(action="ignore"):
         tune.Tuner(
             tune.with_resources(tune.with_parameters(run_trial, jobs=jobs), held),
