@@ -26,6 +26,7 @@ QUIET = {
     "eval.gallery": 0,
     "eval.resamples": 0,
 }
+WINDOWS = {"data.image_size": 160, "data.augment.scale": [0.5, 1.5]}  # as in conf/few_frames.yaml
 
 
 def train(recipe: str, stages: list[dict[str, Any]], out: Path) -> float:
@@ -82,7 +83,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    shared = QUIET | {"data.batch_size": options.batch_size, "data.workers": options.loader_workers}
+    shared = QUIET | WINDOWS | {"data.batch_size": options.batch_size, "data.workers": options.loader_workers}
     plans = {}
     for data in options.data:
         real, folder = {"path": data, "fraction": options.fraction}, options.out / data.name
