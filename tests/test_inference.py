@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from support import command, make_yolo, picture, save, train
+from support import command, make_coco, make_yolo, picture, save, train
 
 import uavlit
 from uavlit import UserError
@@ -125,6 +125,14 @@ def test_predict_a_folder_then_score_it(trained, spots, tmp_path):
     assert uavlit.score(spots, out)["ap"] == pytest.approx(
         json.loads((trained / "metrics.json").read_text())["ap"], abs=1e-3
     )
+
+
+def test_predictions_carry_the_datas_own_class_ids(tmp_path):
+    for split in ("train", "val"):
+        make_coco(tmp_path / "data", [[{"category_id": 7, "bbox": [9, 9, 9, 9]}]], {1: "person", 7: "car"}, split)
+    train(tmp_path / "data", tmp_path / "run")
+    rows = uavlit.predict(tmp_path / "run/last.ckpt", tmp_path / "data/images/val", conf=0)
+    assert {(row["category_id"], row["category"]) for row in rows} == {(1, "person"), (7, "car")}
 
 
 def test_predict_uses_the_checkpoints_own_threshold(trained, spots):

@@ -3,10 +3,11 @@
 import multiprocessing
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import make_coco, make_yolo, picture, save, stream_for, write
+from support import make_coco, make_yolo, picture, read, save, stream_for, write
 
 from uavlit import UserError
 from uavlit.boxes import IGNORE, PADDING, sides
@@ -144,3 +145,20 @@ def test_a_spawned_worker_shares_the_cache(spots):
     assert ours.poll(60)
     stream.frames.records = None  # so that this process cannot decode a frame itself
     np.testing.assert_array_equal(ours.recv(), stream.group(0)[0].images[0])
+
+
+def _private_growth(records, answer):
+    before = psutil.Process().memory_full_info().uss
+    for frame in range(0, len(records), 4):
+        span = records.span(frame)
+        str(records.paths[frame]), records.boxes[span].sum(), records.metadata["altitude_m"][frame]
+    answer.send(psutil.Process().memory_full_info().uss - before)
+
+
+def test_a_forked_worker_that_reads_200_000_records_copies_none_of_them(spots):
+    records, context = read(spots).take(np.zeros(200_000, int)), multiprocessing.get_context("fork")
+    assert all(value.dtype != object for value in vars(records).values() if isinstance(value, np.ndarray))
+    ours, theirs = context.Pipe()
+    context.Process(target=_private_growth, args=(records, theirs)).start()
+    assert ours.poll(60)
+    assert ours.recv() < 8e6  # as Python objects, the paths alone would be 25 MB

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from support import TINY, command, make_yolo, rows_of, sabotage, weights, write
+from support import TINY, command, config_for, make_yolo, rows_of, sabotage, weights, write
 from wandb_support import records_of
 
 import uavlit
@@ -126,6 +126,19 @@ def test_differences_are_paired_by_seed():
         (0.05, 0.05 - 0.02484, 0.05 + 0.02484), abs=1e-5
     )  # t(2) = 4.303
     assert gain.is_clear
+
+
+def test_each_validation_is_reported_once_with_both_lightning_packages_loaded(spots, tmp_path):
+    pytest.importorskip("pytorch_lightning")
+    from uavlit.training.fit import fit
+    from uavlit.tuning.worker import ReportScores
+
+    keys = {"trainer": {"max_steps": 10, "limit_val_batches": 1, "checkpoint_seconds": 0}}
+    reports = []
+    with pytest.raises(RuntimeError, match="power"):
+        fit(config_for(spots, keys | sabotage(5)), tmp_path, callbacks=[ReportScores("ap50", reports.append)])
+    fit(config_for(spots, keys), tmp_path, resume=True, callbacks=[ReportScores("ap50", reports.append)])
+    assert [report["validations"] for report in reports] == [1, 2, 3, 4]
 
 
 def run_sweep(*words, cwd):

@@ -29,13 +29,17 @@ class Job:
     metric: str
 
 
-class _ReportScores(Callback):
+class ReportScores(Callback):
     """Tells the scheduler of each interim validation."""
 
     def __init__(self, metric: str, report: Callable[[dict[str, Any]], None]) -> None:
         self._key, self._report = f"val/{metric}", report
         self._last: Any = None
         self._count = 0
+        self._metrics: dict[str, Any] = {}
+
+    def on_train_start(self, trainer: Trainer, *ignored: Any) -> None:
+        self._metrics = trainer.callback_metrics
 
     def on_train_batch_end(self, trainer: Trainer, *ignored: Any) -> None:
         if (score := trainer.callback_metrics.get(self._key)) is not self._last:
@@ -43,7 +47,8 @@ class _ReportScores(Callback):
             self._report({"score": float(self._last), "validations": self._count})
 
     def state_dict(self) -> dict[str, Any]:
-        return {"count": self._count + 1}  # a checkpoint is saved between a validation and its report
+        unreported = self._metrics.get(self._key) is not self._last  # a checkpoint may come before the report
+        return {"count": self._count + unreported}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._count = state_dict["count"]
@@ -106,7 +111,7 @@ def _fit(job: Job, report: Callable[[dict[str, Any]], None], first: bool = True,
                 job.folder,
                 resume=True,
                 accelerator=accelerator,
-                callbacks=[_ReportScores(job.metric, report)],
+                callbacks=[ReportScores(job.metric, report)],
                 **options,
             )
     except UserError as error:
