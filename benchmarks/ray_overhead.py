@@ -25,5 +25,6 @@ uavlit.sweep({"base": "conf/cpu.yaml", "seeds": SEEDS, "resources": one_at_a_tim
 for seed in SEEDS:
     uavlit.fit("conf/cpu.yaml", keys | {"seed": seed, "trainer.accelerator": "cpu"}, out / f"loop/{seed}")
 print(
-    f"A trial takes {seconds_per_trial(out / 'sweep'):.1f} s on Ray, and {seconds_per_trial(out / 'loop'):.1f} s in a loop."
+    f"A trial takes {seconds_per_trial(out / 'sweep'):.1f} s on Ray, "
+    f"and {seconds_per_trial(out / 'loop'):.1f} s in a loop."
 )

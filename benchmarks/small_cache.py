@@ -25,7 +25,8 @@ class Watch(Callback):
         if trainer.global_step == STEPS:
             speed = (STEPS - STEPS // 2) / (time.monotonic() - self.halfway)
             print(
-                f"{speed:.2f} steps/s; {self.memory / 1e6:.0f} MB halfway, {psutil.Process().memory_info().rss / 1e6:.0f} at the end"
+                f"{speed:.2f} steps/s; {self.memory / 1e6:.0f} MB halfway, "
+                f"{psutil.Process().memory_info().rss / 1e6:.0f} at the end"
             )
 
 

@@ -1,8 +1,10 @@
 """Runs trials with Ray Tune. What is finished is read from the sweep's folder, so Tune's own state is not needed."""
 
+import io
 import logging
 import os
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -62,7 +64,7 @@ def run_jobs(jobs: dict[str, Job], storage: Path, asha: Asha | None, retries: in
             "validations", "score", "max", max_t=10**6, grace_period=asha.grace, reduction_factor=asha.reduction_factor
         )
     logging.getLogger("ray.tune.analysis").setLevel(logging.ERROR)  # it misses the logs that are turned off here
-    with patch.dict(os.environ, _ENVIRONMENT), warnings.catch_warnings(action="ignore"):
+    with patch.dict(os.environ, _ENVIRONMENT), warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
         tune.Tuner(
             tune.with_resources(tune.with_parameters(run_trial, jobs=jobs), held),
             param_space={"trial": tune.grid_search(list(jobs))},
