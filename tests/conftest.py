@@ -14,6 +14,10 @@ os.environ.update(
 )
 os.environ.pop("WANDB_API_KEY", None)
 
+import torch
+
+os.environ["TRITON_INTERPRET"] = "0" if torch.cuda.is_available() else "1"  # read when Lightning imports Triton
+
 import pytest
 from hypothesis import settings
 from support import make_yolo, train

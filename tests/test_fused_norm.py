@@ -1,14 +1,11 @@
 """Without a GPU, the kernels run in Triton's interpreter."""
 
 import copy
-import os
 
 import pytest
 import torch
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-if DEVICE == "cpu":
-    os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton")
 
 

@@ -47,7 +47,7 @@ def test_a_resumed_run_keeps_its_id_and_logs_earlier_steps_again_but_the_next_ru
     train(spots, tmp_path / "two", OFFLINE)
     steps = [row["trainer/global_step"] for rows in curves(tmp_path / "one") for row in rows if "train/loss" in row]
     assert steps == [*range(1, 10), *range(6, 11)]
-    ids = [{run.name.split("-")[4] for run in (tmp_path / name).glob("wandb/offline-run-*")} for name in ("one", "two")]
+    ids = [{run.name.split("-")[3] for run in (tmp_path / name).glob("wandb/offline-run-*")} for name in ("one", "two")]
     assert len(ids[0]) == 1
     assert ids[0] != ids[1]
 
