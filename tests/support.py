@@ -26,6 +26,7 @@ from uavlit.data.sources import read_scored
 from uavlit.data.stream import Stream
 from uavlit.recipes import load
 
+ROW = "0 0.5 0.5 0.2 0.1\n"
 TINY = {
     "model": {"size": "n", "strides": [8, 16]},
     "data": {"image_size": 64, "batch_size": 4, "workers": 0},
@@ -79,6 +80,16 @@ def make_yolo(root, train=8, val=4, seed=0, names=("spot",), size_wh=(96, 64), s
     )
     if metadata:
         write(root / "meta.csv", "\n".join(table) + "\n")
+    return root
+
+
+def one_frame(
+    root, label=ROW, image="images/train/a.jpg", label_file="labels/train/a.txt", description="names: [drone]"
+):
+    save(root / image)
+    write(root / label_file, label)
+    if description:
+        write(root / "data.yaml", description)
     return root
 
 

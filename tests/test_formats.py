@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from support import make_coco, make_yolo, picture, read, save, write
+from support import ROW, make_coco, make_yolo, one_frame, picture, read, save, write
 
 import uavlit
 from uavlit import UserError
@@ -19,17 +19,7 @@ from uavlit.data.frames import read_frame
 from uavlit.data.sources import read_training
 from uavlit.images import read_image
 
-ROW, BOX = "0 0.5 0.5 0.2 0.1\n", [40, 45, 60, 55]
-
-
-def one_frame(
-    root, label=ROW, image="images/train/a.jpg", label_file="labels/train/a.txt", description="names: [drone]"
-):
-    save(root / image)
-    write(root / label_file, label)
-    if description:
-        write(root / "data.yaml", description)
-    return root
+BOX = [40, 45, 60, 55]  # what ROW is in a 100 x 100 frame
 
 
 @pytest.mark.parametrize(
@@ -294,66 +284,6 @@ def test_anti_uav_is_sampled_at_a_set_rate(tmp_path, as_video):
     for frame in (2, 0, 1):
         left, top, right, bottom = records.boxes[frame].astype(int)
         assert read_frame(records, frame)[top:bottom, left:right].mean() > 230
-
-
-@pytest.mark.parametrize(
-    "table",
-    [
-        "image,altitude_m,site\nimages/train/a.jpg,12.5,Malmö\n",
-        "\ufeffImage;Altitude (m);Site\r\na.jpg;12,5;Malmö\r\n;;\r\n",
-        "sep=;\nFlights of May;;\n\nsite;IMAGE;altitude_m;\nMalmö;C:\\data\\A.JPG;12,5;\n",
-        'image\taltitude_m\tsite\n a \t"12.5"\tMalmo\u0308\n',
-        'image,altitude_m,site\ra.jpg,"12,5",Malmö\r',
-    ],
-)
-def test_metadata_as_spreadsheets_save_it(tmp_path, table):
-    write(one_frame(tmp_path) / "meta.csv", table)
-    assert {key: values.tolist() for key, values in read(tmp_path).metadata.items()} == {
-        "altitude_m": ["12.5"],
-        "site": ["Malmö"],
-    }
-
-
-@pytest.mark.parametrize(
-    ("table", "cause"),
-    [
-        ("image;x\na.jpg;1,234", "line 2: 1,234"),
-        ("image,x\na.jpg,12,5", "line 2: more cells"),
-        ("image,x\na.jpg,1\na.jpg,2", "line 3: a.jpg is listed twice"),
-        ("file,x\na.jpg,1", "column called 'image'"),
-        ("image,x,X\na.jpg,1,2", "two columns"),
-    ],
-)
-def test_ambiguous_metadata_is_refused(tmp_path, table, cause):
-    write(one_frame(tmp_path) / "meta.csv", table)
-    with pytest.raises(UserError, match=cause):
-        read(tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("cell", "value"),
-    [
-        ("1.200,25", "1200.25"),
-        ("1\xa0200,25", "1200.25"),
-        ("1,200.25", "1200.25"),
-        ("1.200", "1.200"),
-        ("0,125", "0.125"),
-        ("-30 m", "-30"),
-        ("45°", "45"),
-        ("1.2.3", "1.2.3"),
-        ("007", "007"),
-    ],
-)
-def test_numbers_in_metadata(tmp_path, cell, value):
-    write(one_frame(tmp_path) / "meta.csv", f"image;x\na.jpg;{cell}")
-    assert read(tmp_path).metadata["x"].tolist() == [value]
-
-
-def test_metadata_from_file_names(tmp_path):
-    one_frame(tmp_path, image="images/train/0_80_30.jpg", label_file="labels/train/0_80_30.txt")
-    assert read(tmp_path, name_pattern=r"\d_(?P<altitude_m>\d+)").metadata["altitude_m"].tolist() == ["80"]
-    with pytest.raises(UserError, match="matches no file name"):
-        read(tmp_path, name_pattern=r"h(?P<altitude_m>\d+)")
 
 
 @given(
