@@ -1,9 +1,10 @@
-"""Start-up time and memory on a very large set and on a tenth of it, and the loader workers' memory over two epochs.
+"""Start-up time and memory on a very large set and on a tenth of it, and the loader workers' memory over two passes.
 
 python benchmarks/scale.py FOLDER [IMAGES]
 """
 
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from uavlit.files import read_json
 from uavlit.images import encoded
 
 BOXES_PER_IMAGE = 10
@@ -33,42 +35,19 @@ def write_set(root: Path, images: int) -> None:
             (root / f"labels/{split}/{number:06}.txt").write_text("".join(rows))
 
 
-def start_fit(data: Path, *keys: str) -> tuple[psutil.Popen, float]:
-    """A running `uavlit fit`, and the seconds from the start of its process until it has the data and the network."""
+def seconds_to_first_step(data: Path) -> float:
+    """From the start of a `uavlit fit` process to the end of its first training step."""
     out = data.with_name("run")
     shutil.rmtree(out, ignore_errors=True)
-    command = [
-        sys.executable,
-        "-m",
-        "uavlit",
-        "fit",
-        "--config=conf/cpu.yaml",
-        f"--data.real.path={data}",
-        f"--out={out}",
-    ]
-    command += ["--wandb.mode=disabled", "--trainer.enable_progress_bar=false", "--trainer.limit_val_batches=0", *keys]
-    started = time.monotonic()
-    environment = os.environ | {"XDG_CACHE_HOME": str(data.with_name("cache"))}
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=environment)
-    next(line for line in process.stderr if line.startswith("Training on"))
-    return process, time.monotonic() - started
+    keys = {"config": "conf/cpu.yaml", "data.real.path": data, "out": out, "trainer.max_steps": 1}
+    command = [sys.executable, "-m", "uavlit", "fit", *(f"--{key}={value}" for key, value in keys.items())]
+    environment = os.environ | {"XDG_CACHE_HOME": str(data.with_name("cache")), "WANDB_MODE": "offline"}
+    started = time.time()
+    subprocess.run([*command, "--data.cache_mb=16"], capture_output=True, env=environment, check=True)
+    return read_json(out / "metrics.json")["training"]["ended_at"] - started
 
 
-def main(folder: Path, images: int) -> None:
-    shutil.rmtree(folder / "cache", ignore_errors=True)
-    for count in (images // 10, images):
-        data = folder / str(count)
-        if not data.exists():
-            write_set(data, count)
-        for attempt in ("first", "second"):
-            process, seconds = start_fit(data, "--data.cache_mb=16")
-            print(
-                f"{count:,} images, {attempt} start: {seconds:.1f} s, {process.memory_info().rss / 1e6:.0f} MB",
-                flush=True,
-            )
-            process.kill()
-            process.wait()
-
+def show_workers_memory(data: Path, images: int) -> None:
     from torch.utils.data import DataLoader
 
     from uavlit.config import DataConfig
@@ -84,12 +63,25 @@ def main(folder: Path, images: int) -> None:
     for number, _ in enumerate(
         DataLoader(groups, None, num_workers=2, collate_fn=lambda index: len(stream.group(index)))
     ):
-        if number % (len(groups) // 5) == 3:
+        if number % (len(groups) // 5) == 3 or number == len(groups) - 1:
             private = [f"{child.memory_full_info().uss / 1e6:.0f}" for child in psutil.Process().children()]
             print(
                 f"after {2 * number / len(groups):.1f} passes, each worker's private MB: {', '.join(private)}",
                 flush=True,
             )
+
+
+def main(folder: Path, images: int) -> None:
+    shutil.rmtree(folder / "cache", ignore_errors=True)
+    for count in (images // 10, images):
+        data = folder / str(count)
+        if not data.exists():
+            write_set(data, count)
+        first, second = seconds_to_first_step(data), seconds_to_first_step(data)
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000  # of the largest process so far
+        print(f"{count:,} images: first start {first:.1f} s, second {second:.1f} s, peak {peak:.0f} MB", flush=True)
+    os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
+    show_workers_memory(data, images)
 
 
 if __name__ == "__main__":

@@ -35,15 +35,16 @@ def fit(
     config: Recipes = (), overrides: Overrides = None, out: PathLike | None = None, resume: bool = False
 ) -> dict[str, Any]:
     """Trains a detector. Returns what metrics.json holds, and the run's folder as "out"."""
+    from uavlit.allocator import imported_for_good
     from uavlit.config import FitConfig
+    from uavlit.data.ahead import reading_ahead
     from uavlit.files import read_json
     from uavlit.recipes import load
 
     settings = load(FitConfig, _recipes_or_saved(config, out, resume, "config.yaml"), overrides)
-    from uavlit.training import fit as training
-
-    folder = _folder(out, config)
-    training.fit(settings, folder, resume)
+    with reading_ahead(settings.data) as read, imported_for_good("uavlit.training.fit") as training:
+        folder = _folder(out, config)
+        training.fit(settings, folder, resume, read=read)
     return read_json(folder / "metrics.json") | {"out": str(folder)}
 
 

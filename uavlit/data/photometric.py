@@ -9,7 +9,9 @@ from uavlit.recipes import ClassSpec
 
 
 def pipeline(steps: Sequence[ClassSpec]) -> Any:
-    """An albumentations Compose. Seed it before use: forked workers would otherwise repeat each other's draws."""
+    """An albumentations Compose, if there is any step. Seed it, or forked workers repeat each other's draws."""
+    if not steps:
+        return None
     os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it asks PyPI for a newer version
     import albumentations
 

@@ -6,6 +6,7 @@ trains twice.
 
 import logging
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -16,14 +17,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from uavlit.config import FitConfig
-from uavlit.data.mixing import read_mixture
+from uavlit.data.mixing import Mixture
 from uavlit.errors import UserError, explained_os_errors
-from uavlit.recipes import load, to_yaml
 from uavlit.training.run import TERMINATED, Run
 from uavlit.training.trainer import new_trainer
 
 
-def train_in_processes(config: FitConfig, folder: Path, count: int) -> None:
+def train_in_processes(config: FitConfig, mixture: Mixture, folder: Path, count: int) -> None:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -32,7 +32,7 @@ def train_in_processes(config: FitConfig, folder: Path, count: int) -> None:
         {"OMP_NUM_THREADS": threads} | dict(os.environ) | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
     )
     with TemporaryDirectory() as exchange:
-        Path(exchange, "config.yaml").write_text(to_yaml(config), "utf-8")
+        Path(exchange, "job").write_bytes(pickle.dumps((config, mixture)))
         command = [sys.executable, "-m", __name__, exchange, str(folder)]
         workers = [
             subprocess.Popen(
@@ -73,15 +73,14 @@ def _work(exchange: Path, folder: Path) -> None:
         os.read(0, 1)  # returns when the parent's end of the pipe closes, even after kill -9
         os._exit(1)
 
-    logging.getLogger("uavlit.data").setLevel(logging.ERROR)  # the parent has read the data, and said all that
     if os.environ["LOCAL_RANK"] == "0":
         logging.getLogger("uavlit").addHandler(logging.StreamHandler())
         logging.getLogger("uavlit").setLevel(logging.INFO)
     threading.Thread(target=end_with_parent, daemon=True).start()
     try:
         with explained_os_errors():
-            config = load(FitConfig, exchange / "config.yaml")
-            Run(config, read_mixture(config.data), folder, new_trainer(config.trainer)).execute()
+            config, mixture = pickle.loads((exchange / "job").read_bytes())
+            Run(config, mixture, folder, new_trainer(config.trainer)).execute()
     except UserError as error:
         (exchange / f"error-{os.environ['LOCAL_RANK']}").write_text(str(error), "utf-8")
         sys.exit(2)

@@ -32,6 +32,16 @@ def _logged_in() -> bool:
         return False
 
 
+def prepare(config: WandbConfig) -> Any:
+    """The wandb module, unless it is disabled."""
+    if resolved_mode(config) == "disabled":
+        return None
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # or even an offline run reports to W&B
+    import wandb
+
+    return wandb
+
+
 class Tracker:
     """One W&B run. A resumed training passes the same `run_id`."""
 
@@ -39,11 +49,8 @@ class Tracker:
         self._run: Any = None
         self._folder = folder
         self._mode = resolved_mode(config)
-        if self._mode == "disabled":
+        if (wandb := prepare(config)) is None:
             return
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # or even an offline run reports to W&B
-        import wandb
-
         for self._mode in dict.fromkeys([self._mode, "offline"]):  # noqa: B020
             with self._surviving():
                 self._run = wandb.init(
@@ -55,7 +62,7 @@ class Tracker:
                     resume="allow" if self._mode == "online" else None,
                     dir=folder,
                     config=dict(settings),
-                    mode=self._mode,  # type: ignore[arg-type]
+                    mode=self._mode,
                     reinit="create_new",
                     settings=wandb.Settings(
                         silent=True, console="off", init_timeout=_PATIENCE_SECONDS, finish_timeout=_PATIENCE_SECONDS

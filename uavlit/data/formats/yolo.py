@@ -103,9 +103,8 @@ def _label_files(image_folder: str) -> dict[str, str]:
         labels = layout.child(Path(*parts[: at[-1]]), "labels")
         folders += [labels.joinpath(*parts[at[-1] + 1 :])] if labels else []
     return {
-        name[:-4].casefold(): f"{folder}{os.sep}{name}"
-        for folder in folders
-        if folder.is_dir()
+        name[:-4].casefold(): folder + os.sep + name
+        for folder in map(str, filter(Path.is_dir, folders))
         for name in sorted(os.listdir(folder))  # noqa: PTH208
         if name.lower().endswith(".txt") and name[0] != "."
     }
@@ -119,8 +118,8 @@ def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels
     matched = [
         files_of(folder).get(layout.stem(image).casefold()) for image, folder in zip(images, folders, strict=True)
     ]
-    every_file = {file for folder in set(folders) for file in files_of(folder).values()}
-    strays = sorted(file for file in every_file - set(matched) if layout.stem(file).casefold() not in _NOT_LABELS)
+    unmatched = {file for folder in set(folders) for file in files_of(folder).values()} - set(matched)
+    strays = sorted(file for file in unmatched if layout.stem(file).casefold() not in _NOT_LABELS)
     if images and not any(matched):
         found = f"{Path(strays[0]).name} is there" if strays else "there are no label files"
         raise UserError(
@@ -139,7 +138,7 @@ def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels
                 labels.reject_frame(f"it has no label file, but {near}.txt has no image. Rename that file")
         _add_files(labels, start, matched[chunk])
 
-    names = names or _names_from_text(root, every_file)
+    names = names or _names_from_text(root, unmatched)
     used = labels.class_ids_used()
     if len(names) == 1 and len(used) == 1:  # a lone class, whatever its id
         names = {min(used): next(iter(names.values()))}
