@@ -10,6 +10,7 @@ import argparse
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -60,17 +61,17 @@ def as_yolo(data: Path, folder: Path) -> Path:
     return folder
 
 
-def run_peer(arguments: argparse.Namespace) -> Outcome:
-    data, out = as_yolo(arguments.data, arguments.out / "peer_data"), arguments.out / "peer"
-    started = time.time()
+def train_peer(arguments: argparse.Namespace, out: Path) -> None:
+    data = as_yolo(arguments.data, arguments.out / "peer_data")
     budget = {"time": arguments.seconds / 3600} if arguments.seconds else {"epochs": arguments.epochs}
     options = budget | {
         "imgsz": arguments.peer_size,
         "batch": PEER_BATCH,
         "workers": os.cpu_count(),
         "compile": arguments.peer_compile,
+        "threads": os.cpu_count(),
+        "started": time.time(),
     }
-    options |= {"started": started, "threads": os.cpu_count()}
     script = Path(__file__).parent / "peers/ultralytics_run.py"
     environment = os.environ | PEER_ENVIRONMENT | {"YOLO_CONFIG_DIR": str(arguments.out)}
     logged(
@@ -78,16 +79,24 @@ def run_peer(arguments: argparse.Namespace) -> Outcome:
         out.with_suffix(".log"),
         environment,
     )
+
+
+def run_peer(arguments: argparse.Namespace) -> Outcome:
+    out = arguments.out / "peer"
+    if not arguments.keep_peer:
+        train_peer(arguments, out)
     timing = read_json(out / "timing.json")
     ends = timing["batch_ends"]
     # The median leaves out its pauses between epochs, which favours the peer.
     speed = PEER_BATCH / float(np.median(np.diff(ends[len(ends) // 2 - 1 :])))
     scores = uavlit.score(arguments.data, out / "predictions.json")
-    return Outcome(arguments.peer_model, ends[-1] - started, len(ends), speed, timing["gpu_bytes"], scores)
+    return Outcome(arguments.peer_model, ends[-1] - timing["started"], len(ends), speed, timing["gpu_bytes"], scores)
 
 
 def run_ours(arguments: argparse.Namespace, name: str, budget: list[str]) -> Outcome:
-    out, started = arguments.out / name, time.time()
+    out = arguments.out / name
+    shutil.rmtree(out, ignore_errors=True)  # an earlier run's, beside a peer that is kept
+    started = time.time()
     keys = [
         f"--{setting}" for setting in [*budget, "trainer.limit_val_batches=0", "wandb.mode=disabled", *arguments.set]
     ]
@@ -128,12 +137,13 @@ def main() -> None:
     parser.add_argument("--peer-model", default="yolo26n.yaml")
     parser.add_argument("--peer-size", type=int, default=640)
     parser.add_argument("--peer-compile", default=False, help="such as reduce-overhead")
+    parser.add_argument("--keep-peer", action="store_true", help="take the peer's run that --out holds already")
     budget = parser.add_mutually_exclusive_group(required=True)
     budget.add_argument("--seconds", type=float, help="the peer's time; uavlit gets each of --shares of it")
     budget.add_argument("--epochs", type=int, help="the peer's epochs; uavlit gets as many steps")
     parser.add_argument("--shares", type=float, nargs="+", default=[0.05])
     parser.add_argument(
-        "--start-up", type=float, default=8, help="seconds of a share that are left for uavlit to start in"
+        "--start-up", type=float, default=6, help="seconds of a share that are left for uavlit to start in"
     )
     parser.add_argument("--config", default="conf/cpu.yaml")
     parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="keys for uavlit fit")

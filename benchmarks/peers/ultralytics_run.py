@@ -40,4 +40,4 @@ rows = [
     for x, y, right, bottom, score, label in result.boxes.data.tolist()
 ]
 (out / "predictions.json").write_text(json.dumps(rows))
-(out / "timing.json").write_text(json.dumps({"batch_ends": batch_ends, "gpu_bytes": memory}))
+(out / "timing.json").write_text(json.dumps({"started": started, "batch_ends": batch_ends, "gpu_bytes": memory}))
