@@ -16,6 +16,7 @@ from typing import Any
 
 import uavlit
 from uavlit.files import read_json, write_json
+from uavlit.recipes import Recipes
 
 # Only the final score is wanted.
 QUIET = {
@@ -26,10 +27,11 @@ QUIET = {
     "eval.gallery": 0,
     "eval.resamples": 0,
 }
-WINDOWS = {"data.image_size": 160, "data.augment.scale": [0.5, 1.5]}  # as in conf/few_frames.yaml
+# As in conf/few_frames.yaml.
+RECIPE = {"model": {"size": "n", "strides": [4, 8, 16]}, "data": {"image_size": 160, "zoom": 1}}
 
 
-def train(recipe: str, stages: list[dict[str, Any]], out: Path) -> float:
+def train(recipe: Recipes, stages: list[dict[str, Any]], out: Path) -> float:
     """The val AP50, in points, after these stages. Each starts from the weights of the one before."""
     weights = None
     for number, settings in enumerate(stages):
@@ -65,7 +67,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, nargs="+")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--config", default="conf/cpu.yaml", help="the training recipe")
+    parser.add_argument("--config", default=RECIPE, help="another training recipe")
     parser.add_argument("--sim-config", default="conf/sim/match.yaml")
     parser.add_argument("--fraction", type=float, default=0.1, help="of the real training frames")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
@@ -83,7 +85,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    shared = QUIET | WINDOWS | {"data.batch_size": options.batch_size, "data.workers": options.loader_workers}
+    shared = QUIET | {"data.batch_size": options.batch_size, "data.workers": options.loader_workers}
     plans = {}
     for data in options.data:
         real, folder = {"path": data, "fraction": options.fraction}, options.out / data.name

@@ -4,9 +4,5 @@ extends: cpu.yaml
 render:
   real: {extends: conf/sim/demo_real.yaml}
   synthetic: {extends: conf/sim/demo_synthetic.yaml}
-data:
-  image_size: 160
-  batch_size: 16
-  augment: {scale: [0.5, 1.5]}
 trainer:
-  max_time: "00:00:02:30"
+  max_time: "00:00:01:30"

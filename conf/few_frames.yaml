@@ -1,6 +1,5 @@
 # From one small real set, given with --data.real.path: renders data to match it, pre-trains on the mixture, then
 # fine-tunes mostly on the real frames. docs/simulation.md has its gains.
-extends: cpu.yaml
 render:
   synthetic: {extends: conf/sim/match.yaml, backgrounds: real}
 pretrain:
@@ -9,11 +8,13 @@ pretrain:
   optimizer: {lr: 0.004}
   trainer: {max_steps: 2240}
 model:
+  size: n
+  strides: [4, 8, 16]
   fusion: {init: null}
 data:
   image_size: 160
   batch_size: 32
-  augment: {scale: [0.5, 1.5]}
+  zoom: 1
   synthetic_ratio: 0.25
 optimizer:
   lr: 0.001

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from uavlit.config import FullPath, Share, SourceConfig
+from uavlit.config import Ascending, FullPath, Share, SourceConfig
 from uavlit.recipes import Section
 
 SceneName = Literal[
@@ -22,19 +22,12 @@ WeatherName = Literal["clear", "cloudy", "overcast", "rain", "snow", "fog", "dus
 PoseName = Literal["stand", "squat", "prone"]
 
 
-def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
-    if pair[0] > pair[1]:
-        raise ValueError(f"a range is [lowest, highest], so write [{pair[1]}, {pair[0]}].")
-    return pair
-
-
 def _some_weight(weights: dict[str, float]) -> dict[str, float]:
     if not any(weights.values()):
         raise ValueError("give at least one entry a weight above 0.")
     return weights
 
 
-Ascending = AfterValidator(_ascending)
 SomeWeight = AfterValidator(_some_weight)
 NotEmpty = Field(min_length=1)
 Span = Annotated[tuple[NonNegativeFloat, NonNegativeFloat], Ascending]  # drawn from uniformly

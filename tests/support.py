@@ -29,7 +29,7 @@ from uavlit.recipes import load
 ROW = "0 0.5 0.5 0.2 0.1\n"
 TINY = {
     "model": {"size": "n", "strides": [8, 16]},
-    "data": {"image_size": 64, "batch_size": 4, "workers": 0},
+    "data": {"image_size": 64, "batch_size": 4, "workers": 0, "zoom": 1},
     "eval": {"gallery": 0, "resamples": 0},
     "trainer": {"max_steps": 4, "enable_progress_bar": False, "limit_val_batches": 0, "accelerator": "cpu"},
 }

@@ -16,9 +16,12 @@ from support import command, make_coco, make_yolo, picture, save, train
 
 import uavlit
 from uavlit import UserError
+from uavlit.boxes import Detections
 from uavlit.card import ModelCard
 from uavlit.config import EvalConfig
 from uavlit.inference.detector import Detector, Engine
+from uavlit.inference.loading import load_trained
+from uavlit.inference.suppression import suppressed
 from uavlit.inference.tiling import tiles
 
 
@@ -91,15 +94,42 @@ def test_crowds_are_whole_and_the_same_at_any_batch_size():
     assert boxes_of(blob_detector(1, tile=320), frame) == boxes_of(blob_detector(4 * 320**2, tile=320), frame) == boxes
 
 
-def test_boxes_come_back_in_the_frames_own_pixels():
-    assert boxes_of(blob_detector(card={"resize_to": 320}), frame_with([[400, 200, 480, 240]], (1280, 720))) == [
-        [400, 200, 480, 240]
-    ]
+@pytest.mark.parametrize("seed", range(3))
+def test_among_very_many_candidates_each_object_keeps_its_best_one(seed):
+    random = np.random.default_rng(seed)
+    corners = 12.0 * np.argwhere(np.ones((71, 59))).repeat(3, 0) + random.uniform(0, 1, (71 * 59 * 3, 2))
+    scores = random.permutation(len(corners)) + 1.0
+    found = Detections(np.hstack([corners, corners + 14]), scores, np.zeros(len(scores), int))
+    assert suppressed(found, 0.6).scores.tolist() == sorted(scores.reshape(-1, 3).max(1), reverse=True)
+
+
+@pytest.mark.parametrize("card", [{"resize_to": 320}, {"zoom": 0.25}], ids=str)
+def test_boxes_come_back_in_the_frames_own_pixels(card):
+    assert boxes_of(blob_detector(card=card), frame_with([[400, 200, 480, 240]], (1280, 720))) == [[400, 200, 480, 240]]
 
 
 def test_objects_larger_than_a_training_window_are_found(tmp_path):
     data = make_yolo(tmp_path / "data", 12, 4, size_wh=(256, 160), sides=(70, 110))
     assert train(data, tmp_path / "run", {"trainer.max_steps": 200, "data.batch_size": 8})["ap50"] > 0.6
+
+
+@pytest.mark.parametrize(("size_wh", "sides", "zoom"), [((512, 320), (84, 110), 0.25), ((48, 32), (3, 6), 2)])
+def test_the_laptop_recipe_zooms_to_the_objects_and_its_export_does_too(tmp_path, size_wh, sides, zoom):
+    data = make_yolo(tmp_path / "data", 12, 4, size_wh=size_wh, sides=sides)
+    keys = {"data.real.path": data, "data.image_size": 64, "trainer.max_steps": 150, "eval.gallery": 1}
+    metrics = uavlit.fit("conf/cpu.yaml", keys | {"trainer.limit_val_batches": 0}, tmp_path / "run")
+    assert metrics["ap50"] > 0.8
+    assert load_trained(tmp_path / "run/last.ckpt").card.zoom == zoom
+    exported = uavlit.export(tmp_path / "run/last.ckpt", tmp_path / "model.onnx")
+    assert uavlit.validate(exported, data)["ap50"] == pytest.approx(metrics["ap50"], abs=0.05)
+
+
+def test_a_resumed_run_keeps_its_zoom_when_the_data_has_grown(tmp_path):
+    data = make_yolo(tmp_path / "data", size_wh=(256, 160), sides=(42, 54))
+    train(data, tmp_path / "run", {"data.zoom": "auto"})
+    make_yolo(data, seed=1)
+    uavlit.fit(overrides={"trainer.max_steps": 6}, out=tmp_path / "run", resume=True)
+    assert load_trained(tmp_path / "run/last.ckpt").card.zoom == 0.5
 
 
 def test_predict_a_folder_then_score_it(trained, spots, tmp_path):

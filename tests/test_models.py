@@ -60,6 +60,8 @@ def test_freezing_ten_layers_leaves_the_end_of_a_p6_backbone_free(layers, frozen
     [
         {"strides": (4, 8, 16)},
         {"strides": (4, 8, 16, 32, 64), "head": "anchor"},
+        {"backbone": "plain", "strides": (4, 8)},
+        {"backbone": "plain", "strides": P6, "head": "anchor"},
         {"backbone": "resnet18", "strides": P6},
         {"backbone": "mobilenetv3_small_050", "strides": (4, 8, 16)},
         {"backbone": "vit_tiny_patch16_224", "backbone_args": {"dynamic_img_size": True, "depth": 3}},

@@ -129,6 +129,23 @@ def test_targets_are_padded_to_a_power_of_two_and_never_cut(counts):
     assert (targets[..., 4] != PADDING).sum(1).tolist() == counts
 
 
+@pytest.mark.parametrize(
+    ("by_class", "stride", "zoom"),
+    [
+        ([[12, 20, 30] * 9], 8, 1),
+        ([[50, 100, 300] * 9], 4, 0.25),
+        ([[1, *[50] * 99]], 4, 0.25),  # a stray speck decides nothing
+        ([[200] * 999, [12] * 3], 8, 1),  # a rare small class does
+        ([[10] * 9], 8, 2),
+        ([[10] * 9], 4, 1),
+        ([[1] * 9], 8, 2),
+    ],
+)
+def test_the_zoom_follows_the_objects_sizes(by_class, stride, zoom):
+    labels = np.repeat(range(len(by_class)), list(map(len, by_class)))
+    assert windows.fitting_zoom(np.concatenate(by_class), labels, stride) == zoom
+
+
 def test_epochs(spots):
     assert stream_for(spots).samples_per_epoch == 24 * 96 * 64 // 64**2
     assert stream_for(spots, {"data.sampling": "resize"}).samples_per_epoch == 24

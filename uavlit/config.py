@@ -29,10 +29,11 @@ def _as_list(value: Any) -> Any:
 
 def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
     if pair[0] > pair[1]:
-        raise ValueError("give the lower bound first.")
+        raise ValueError(f"a range is [lowest, highest], so write [{pair[1]}, {pair[0]}].")
     return pair
 
 
+Ascending = AfterValidator(_ascending)
 Share = Annotated[float, Field(ge=0, le=1)]
 Fields = Annotated[
     tuple[str, ...], BeforeValidator(lambda names: names.split(",") if isinstance(names, str) else names)
@@ -71,10 +72,16 @@ class ModelConfig(Section):
             raise ValueError("give two or more strides, each twice the one before, such as [8, 16, 32].")
         return strides
 
+    @property
+    def is_timm(self) -> bool:
+        return self.backbone not in ("csp", "plain")
+
     @model_validator(mode="after")
     def _options_fit_the_backbone(self) -> Self:
-        if self.backbone == "csp" and (self.pretrained or self.backbone_args):
-            raise ValueError("pretrained and backbone_args need a timm backbone. For csp, give weights in init_from.")
+        if not self.is_timm and (self.pretrained or self.backbone_args):
+            raise ValueError(
+                f"pretrained and backbone_args need a timm backbone. For {self.backbone}, give weights in init_from."
+            )
         if self.backbone != "csp" and self.frozen_layers:
             raise ValueError("frozen_layers counts the layers of the csp backbone. Set it to null.")
         return self
@@ -115,7 +122,7 @@ class SyntheticConfig(SourceConfig):
 
 
 class AugmentConfig(Section):
-    scale: Annotated[tuple[PositiveFloat, PositiveFloat], AfterValidator(_ascending)] = (0.5, 1.5)
+    scale: Annotated[tuple[PositiveFloat, PositiveFloat], Ascending] = (0.5, 1.5)
     mosaic: Share = 1.0
     on_object: Share = 0.7
     flip: Share = 0.5
@@ -134,12 +141,19 @@ class DataConfig(Section):
     val: SourceConfig = SourceConfig()
     test: dict[str, SourceConfig] = Field(default_factory=dict)
     sampling: Literal["windows", "resize"] = "windows"
+    zoom: Literal["auto"] | Annotated[float, Field(ge=1 / 64, le=4)] = "auto"
     image_size: Annotated[int, Field(ge=32, le=8192)] = 320
     batch_size: PositiveInt = 32
     augment: AugmentConfig = AugmentConfig()
-    thermal_range: Annotated[tuple[float, float], AfterValidator(_ascending)] | None = None
+    thermal_range: Annotated[tuple[float, float], Ascending] | None = None
     cache_mb: NonNegativeFloat | None = None
     workers: NonNegativeInt | None = None
+
+    @model_validator(mode="after")
+    def _zoom_needs_windows(self) -> Self:
+        if self.sampling == "resize" and self.zoom not in ("auto", 1):
+            raise ValueError("zoom is for sampling: windows. With resize, image_size sets the scale.")
+        return self
 
 
 class OptimizerConfig(Section):

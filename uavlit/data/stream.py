@@ -27,23 +27,23 @@ class Batch(NamedTuple):
 
 
 class Stream:
-    def __init__(self, mixture: Mixture, config: DataConfig, seed: int, batch_size: int, cache_bytes: int) -> None:
-        """`batch_size` is that of one process."""
-        self.config, self.seed, self.batch_size = config, seed, batch_size
+    def __init__(
+        self, mixture: Mixture, config: DataConfig, seed: int, batch_size: int, cache_bytes: int, zoom: float = 1.0
+    ) -> None:
+        """`batch_size` is that of one process. Windows are cut from frames resized by `zoom`."""
+        self.config, self.seed, self.batch_size, self.zoom = config, seed, batch_size, zoom
         self.records, self.real_count, self.ratio = mixture.train, mixture.real_count, mixture.synthetic_ratio
         self.resizes = config.sampling == "resize"
         self.batches_per_group = 1 if self.resizes else math.ceil(_GROUP_SAMPLES / batch_size)
 
         sizes = self.records.sizes
-        self.sizes = scaled_size(sizes, config.image_size / sizes.max(1, keepdims=True)) if self.resizes else sizes
-        self.boxes = (
-            self.records.boxes * np.tile(self.sizes / sizes, 2)[self.records.owners]
-            if self.resizes
-            else self.records.boxes
-        )
+        self.sizes = scaled_size(sizes, config.image_size / sizes.max(1, keepdims=True) if self.resizes else zoom)
+        self.boxes = self.records.boxes
+        if (self.sizes != sizes).any():
+            self.boxes = self.boxes * np.tile(self.sizes / sizes, 2)[self.records.owners]
         self.labels = np.where(self.records.ignored, IGNORE, self.records.labels)
         self.frames = FrameCache(self.records, self.sizes, config.thermal_range, cache_bytes)
-        self.augment = photometric.pipeline(config.augment.photometric) if config.augment.photometric else None
+        self.augment = photometric.pipeline(config.augment.photometric)
 
         everything = range(len(self.records))
         self.sources = (
@@ -60,7 +60,7 @@ class Stream:
     def _frames_to_decode(self, source: range, share: float) -> int:
         samples = self.batches_per_group * self.batch_size * share
         most = samples * (1 + 3 * self.config.augment.mosaic)
-        frame_pixels = self.sizes[source.start : source.stop].prod(1).mean()
+        frame_pixels = self.sizes[source.start : source.stop].prod(1).mean() / min(1, self.zoom) ** 2
         affordable = samples * _DECODED_PER_TRAINED_PIXEL * self.config.image_size**2 / frame_pixels
         return math.ceil(most if self.resizes else min(most, max(affordable, 8)))
 

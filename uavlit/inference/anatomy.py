@@ -46,6 +46,6 @@ def _small_object(records: Records, card: ModelCard) -> np.ndarray:
     objects = np.flatnonzero(~records.ignored)
     row = objects[np.argsort(areas(records.boxes[objects]))[len(objects) // 4]]
     frame = records.owners[row]
-    scale = card.resize_to / records.sizes[frame].max() if card.resize_to else 1.0
+    scale = card.scale(records.sizes[frame])
     image = resized(read_frame(records, frame, card.thermal_range), scaled_size(records.sizes[frame], scale))
     return crop_around(image, centres(records.boxes[row]) * scale, _SIDE)[0]

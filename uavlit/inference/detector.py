@@ -66,9 +66,8 @@ class Detector:
     def _views(self, number: int, frame: np.ndarray) -> list[_View]:
         card, views = self.card, []
         size = np.array(frame.shape[1::-1])
-        scale = card.resize_to / size.max() if card.resize_to else 1.0
         for halving in range(card.halvings + 1):
-            frame = resized(frame, scaled_size(size, scale / 2**halving))
+            frame = resized(frame, scaled_size(size, card.scale(size) / 2**halving))
             shortest = 0.4 * (card.reach or 0) if halving else 0  # a little below where the finer view's reach ends
             for tile in self._tiles(frame.shape[1], frame.shape[0]):
                 left, top, right, bottom = tile.rect

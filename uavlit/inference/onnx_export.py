@@ -40,12 +40,13 @@ def export_onnx(checkpoint: Path, out: Path, size_hw: Sequence[int] | None, half
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of this machine
+    resizing = f"to a longer side of {card.resize_to}" if card.resize_to else f"by a zoom of {card.zoom:.5g}"
     program.model.metadata_props.update(
         format_version=str(FORMAT_VERSION),
         card=card.model_dump_json(),
         classes=json.dumps(card.classes),
         eval=json.dumps(weights.settings.get("eval", {})),
-        preprocessing=f"uint8 RGB, (batch, height, width, 3), "
+        preprocessing=f"uint8 RGB, (batch, height, width, 3), resized {resizing}, "
         f"padded right and below with {PADDING_GREY} to multiples of {card.stride}",
         output="(batch, candidates, 4 + classes): left, top, right, bottom in input pixels, then scores. Apply NMS.",
     )

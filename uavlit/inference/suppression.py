@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 
-from uavlit.boxes import Detections, to_xywh
+from uavlit.boxes import Detections, centres, to_xywh
 
 # No candidate above this score is ever left out for want of room, so no cap hides an object that was seen.
 _CONFIDENT = 0.05
 _PIXELS_PER_FAINT_CANDIDATE = 400
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 1000, 100_000
+_AT_ONCE = 4000
 
 
 def candidates(outputs: np.ndarray, conf: float, pixels: int) -> Detections:
@@ -21,7 +22,29 @@ def candidates(outputs: np.ndarray, conf: float, pixels: int) -> Detections:
 
 
 def suppressed(found: Detections, iou: float) -> Detections:
-    """Non-maximum suppression within each class. The best come first."""
+    """Non-maximum suppression within each class. The best come first.
+
+    It compares every pair, so a great many boxes are done in two halves of the frame, and then along the seam.
+    """
+    if len(found) <= _AT_ONCE:
+        return _greedily(found, iou)
+    middles = centres(found.boxes)
+    axis = int(np.ptp(middles, axis=0).argmax())
+    first, second = (
+        suppressed(found[half], iou) for half in np.array_split(np.argsort(middles[:, axis], kind="stable"), 2)
+    )
+    both = Detections.joined([first, second])
+    near = np.concatenate(
+        [
+            first.boxes[:, axis + 2] > second.boxes[:, axis].min(initial=np.inf),
+            second.boxes[:, axis] < first.boxes[:, axis + 2].max(initial=0),
+        ]
+    )
+    kept = Detections.joined([both[~near], _greedily(both[near], iou)])
+    return kept[np.argsort(-kept.scores, kind="stable")]
+
+
+def _greedily(found: Detections, iou: float) -> Detections:
     if not len(found):
         return found
     boxes, scores, labels = to_xywh(found.boxes), found.scores.astype(np.float32), found.labels.astype(np.int32)

@@ -23,15 +23,14 @@ class AnchorFreeHead(nn.Module):
     stride_values: Tensor
     neighbours: Tensor
 
-    def __init__(self, inputs: Sequence[int], strides: Sequence[int], classes: int) -> None:
+    def __init__(self, inputs: Sequence[int], strides: Sequence[int], classes: int, hidden: bool = True) -> None:
         super().__init__()
         self.strides, self.classes = tuple(strides), classes
-        self.hidden = nn.ModuleDict(
-            {str(stride): Conv(width, _WIDTH, 3) for stride, width in zip(strides, inputs, strict=True)}
-        )
-        self.outputs = nn.ModuleDict()
-        for stride in strides:
-            layer = nn.Conv2d(_WIDTH, 8 * math.ceil((4 + classes) / 8), 1)  # fast kernels need multiples of 8
+        self.hidden, self.outputs = nn.ModuleDict(), nn.ModuleDict()
+        outputs = 8 * math.ceil((4 + classes) / 8)  # fast kernels need multiples of 8
+        for stride, width in zip(strides, inputs, strict=True):
+            self.hidden[str(stride)] = Conv(width, _WIDTH, 3) if hidden else nn.Identity()
+            layer = nn.Conv2d(_WIDTH if hidden else width, outputs, 1)
             nn.init.normal_(layer.weight, std=0.01)
             layer.bias = nn.Parameter(
                 torch.where(torch.arange(layer.out_channels) < 4, 0.0, math.log(_PRIOR / (1 - _PRIOR)))

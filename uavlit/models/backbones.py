@@ -54,7 +54,7 @@ class TimmBackbone(nn.Module):
         super().__init__()
         if not timm.is_model(name) and ":" not in name:
             raise UserError(
-                f"model.backbone: '{name}' is not csp or a timm model. {suggestion(name, timm.list_models())}"
+                f"model.backbone: '{name}' is not csp, plain or a timm model. {suggestion(name, timm.list_models())}"
             )
         try:
             with torch.device("meta"):

@@ -13,6 +13,7 @@ from uavlit.models.backbones import CspBackbone, TimmBackbone
 from uavlit.models.blocks import Conv
 from uavlit.models.cells import cell_table
 from uavlit.models.neck import FusionNeck
+from uavlit.models.plain import PlainBackbone, PlainNeck
 
 
 class Network(nn.Module):
@@ -20,15 +21,23 @@ class Network(nn.Module):
 
     def __init__(self, config: ModelConfig, classes: int) -> None:
         super().__init__()
-        self.strides = config.strides
+        is_plain = config.backbone == "plain"
         self.backbone = (
-            CspBackbone(config.size, config.strides)
-            if config.backbone == "csp"
-            else TimmBackbone(config.backbone, config.strides, config.pretrained, config.backbone_args)
+            TimmBackbone(config.backbone, config.strides, config.pretrained, config.backbone_args)
+            if config.is_timm
+            else (PlainBackbone if is_plain else CspBackbone)(config.size, config.strides)
         )
-        self.neck = FusionNeck(config.size, config.strides, self.backbone.channels, config.fusion.learn)
-        head = AnchorHead if config.head == "anchor" else AnchorFreeHead
-        self.head = head(self.neck.channels, config.strides, classes)
+        self.neck = (
+            PlainNeck(config.strides, self.backbone.channels, config.fusion.learn)
+            if is_plain
+            else FusionNeck(config.size, config.strides, self.backbone.channels, config.fusion.learn)
+        )
+        self.strides = config.strides[: len(self.neck.channels)]  # of the levels that predict
+        self.head = (
+            AnchorHead(self.neck.channels, self.strides, classes)
+            if config.head == "anchor"
+            else AnchorFreeHead(self.neck.channels, self.strides, classes, hidden=not is_plain)
+        )
         self._held_in_eval: list[nn.Module] = []
 
     def features(self, images: Tensor) -> list[Tensor]:

@@ -40,7 +40,7 @@ def initial_network(config: ModelConfig, classes: Sequence[str]) -> Network:
 
 def _transfer(source: Weights, network: Network, config: ModelConfig, classes: Sequence[str]) -> None:
     theirs = source.model
-    if theirs.backbone != config.backbone or (config.backbone == "csp" and theirs.size != config.size):
+    if theirs.backbone != config.backbone or (not config.is_timm and theirs.size != config.size):
         raise UserError(
             f"{config.init_from} holds another backbone than the recipe's. "
             f"Set model.backbone to {theirs.backbone} and model.size to {theirs.size}."

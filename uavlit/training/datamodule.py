@@ -21,7 +21,9 @@ from uavlit.errors import UserError
 
 
 class DetectionData(LightningDataModule):
-    def __init__(self, config: FitConfig, mixture: Mixture, processes: int = 1, local_processes: int = 1) -> None:
+    def __init__(
+        self, config: FitConfig, mixture: Mixture, zoom: float, processes: int = 1, local_processes: int = 1
+    ) -> None:
         super().__init__()
         data = config.data
         if data.batch_size % processes:
@@ -29,7 +31,7 @@ class DetectionData(LightningDataModule):
         self.config, self.mixture, self._local_processes = config, mixture, local_processes
         cache_bytes = psutil.virtual_memory().available // 4 if data.cache_mb is None else data.cache_mb * 2**20
         self.stream = Stream(
-            mixture, data, config.seed, data.batch_size // processes, int(cache_bytes / local_processes)
+            mixture, data, config.seed, data.batch_size // processes, int(cache_bytes / local_processes), zoom
         )
         whole_epoch = math.ceil(self.stream.samples_per_epoch / data.batch_size)
         self.steps_per_epoch = min(whole_epoch, config.trainer.limit_train_batches or whole_epoch)

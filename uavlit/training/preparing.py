@@ -1,14 +1,15 @@
-"""The network and its card, fitted to the training data."""
+"""The zoom, the network and its card, fitted to the training data."""
 
 import logging
 
 import numpy as np
 import torch
 
-from uavlit.boxes import sides
+from uavlit.boxes import areas, sides
 from uavlit.card import ModelCard
 from uavlit.config import FitConfig
 from uavlit.data import windows
+from uavlit.data.mixing import Mixture
 from uavlit.data.stream import Stream
 from uavlit.models.anchor_head import AnchorHead
 from uavlit.models.anchors import fitted_anchors, matched_share
@@ -16,6 +17,20 @@ from uavlit.models.network import Network
 from uavlit.models.transfer import initial_network
 
 log = logging.getLogger(__name__)
+
+
+def chosen_zoom(config: FitConfig, mixture: Mixture) -> float:
+    """By the real objects, if there are any."""
+    if config.data.zoom != "auto" or config.data.sampling == "resize":
+        return 1.0 if config.data.zoom == "auto" else config.data.zoom
+    records = mixture.train
+    objects = ~records.ignored
+    real = np.arange(records.offsets[mixture.real_count])
+    chosen = real[objects[real]] if objects[real].any() else objects
+    zoom = windows.fitting_zoom(np.sqrt(areas(records.boxes)[chosen]), records.labels[chosen], config.model.strides[0])
+    if zoom != 1:
+        log.info("To suit the objects' sizes, frames are resized by %.2g, in training and in prediction.", zoom)
+    return zoom
 
 
 def new_network(config: FitConfig, stream: Stream) -> Network:
@@ -42,6 +57,7 @@ def model_card(config: FitConfig, stream: Stream) -> ModelCard:
         category_ids=stream.records.category_ids,
         stride=config.model.strides[-1],
         resize_to=size if stream.resizes else None,
+        zoom=stream.zoom,
         reach=None if stream.resizes else windows.reach(size),
         halvings=0 if stream.resizes else windows.halvings(longest, size),
         thermal_range=config.data.thermal_range,

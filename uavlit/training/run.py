@@ -25,7 +25,7 @@ from uavlit.training.datamodule import DetectionData
 from uavlit.training.failures import explained_failures
 from uavlit.training.history import History
 from uavlit.training.module import DetectorModule
-from uavlit.training.preparing import model_card, new_network
+from uavlit.training.preparing import chosen_zoom, model_card, new_network
 from uavlit.training.saving import Saving
 from uavlit.training.schedule import Budget
 from uavlit.training.tracking import Tracker
@@ -42,16 +42,16 @@ class Run:
     def __init__(self, config: FitConfig, mixture: Mixture, folder: Path, trainer: Trainer) -> None:
         self.config, self.mixture, self.folder, self.trainer = config, mixture, folder, trainer
         check_fields(mixture.val, config.eval)
-        self.data = DetectionData(config, mixture, trainer.num_devices * trainer.num_nodes, trainer.num_devices)
-        card = model_card(config, self.data.stream)
         self.resumed = folder / "last.ckpt" if (folder / "last.ckpt").exists() else None
-        if self.resumed:
-            saved = read_weights(self.resumed)
-            if saved.card.classes != card.classes:
+        saved = read_weights(self.resumed) if self.resumed else None
+        zoom = saved.card.zoom if saved else chosen_zoom(config, mixture)
+        self.data = DetectionData(config, mixture, zoom, trainer.num_devices * trainer.num_nodes, trainer.num_devices)
+        if saved:
+            if saved.card.classes != mixture.train.classes:
                 raise UserError(f"{self.resumed} was trained on other classes than the data now has. Start a new run.")
             network, card = saved.network().train(), saved.card
         else:
-            network = new_network(config, self.data.stream)
+            network, card = new_network(config, self.data.stream), model_card(config, self.data.stream)
         self.module = DetectorModule(config, network, card, Budget.of(config.trainer, self.data.steps_per_epoch))
 
     def execute(self) -> None:

@@ -61,7 +61,8 @@ class Validation(Callback):
             return True
         # Before the first validation: a frame takes no longer to search than its pixels take to train on.
         seconds_per_pixel = module.seconds / (module.global_step * data.batch_size * data.image_size**2)
-        pixels = module.card.resize_to**2 if module.card.resize_to else self._records.sizes.prod(1).max()
+        largest = self._records.sizes[self._records.sizes.prod(1).argmax()]
+        pixels = largest.prod() * module.card.scale(largest) ** 2
         expected = 1.5 * self._last_took or seconds_per_pixel * pixels
         return self._seconds_spent + expected <= _ALL_MAY_TAKE * module.budget.seconds
 
