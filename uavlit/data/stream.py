@@ -60,6 +60,7 @@ class Stream:
     def _frames_to_decode(self, source: range, share: float) -> int:
         samples = self.batches_per_group * self.batch_size * share
         most = samples * (1 + 3 * self.config.augment.mosaic)
+        # At the larger of the size in the file and the zoomed one.
         frame_pixels = self.sizes[source.start : source.stop].prod(1).mean() / min(1, self.zoom) ** 2
         affordable = samples * _DECODED_PER_TRAINED_PIXEL * self.config.image_size**2 / frame_pixels
         return math.ceil(most if self.resizes else min(most, max(affordable, 8)))

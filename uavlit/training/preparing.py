@@ -21,12 +21,13 @@ log = logging.getLogger(__name__)
 
 def chosen_zoom(config: FitConfig, mixture: Mixture) -> float:
     """By the real objects, if there are any."""
-    if config.data.zoom != "auto" or config.data.sampling == "resize":
-        return 1.0 if config.data.zoom == "auto" else config.data.zoom
+    if config.data.zoom != "auto":
+        return config.data.zoom
+    if config.data.sampling == "resize":
+        return 1.0
     records = mixture.train
-    objects = ~records.ignored
-    real = np.arange(records.offsets[mixture.real_count])
-    chosen = real[objects[real]] if objects[real].any() else objects
+    real = ~records.ignored & (records.owners < mixture.real_count)
+    chosen = real if real.any() else ~records.ignored
     zoom = windows.fitting_zoom(np.sqrt(areas(records.boxes)[chosen]), records.labels[chosen], config.model.strides[0])
     if zoom != 1:
         log.info("To suit the objects' sizes, frames are resized by %.2g, in training and in prediction.", zoom)

@@ -125,6 +125,7 @@ class Run:
                 "images_per_second": module.global_step * self.config.data.batch_size / max(module.seconds, 1e-9),
                 "ended_at": self._ended_at,
                 "gpu_bytes": torch.cuda.max_memory_reserved() if module.device.type == "cuda" else None,
+                "zoom": module.card.zoom,
                 "real_frames": self.mixture.real_count,
                 "synthetic_frames": self.mixture.synthetic_count,
                 "synthetic_share": self.history.synthetic_share,

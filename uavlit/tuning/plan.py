@@ -17,7 +17,7 @@ from uavlit.tuning.spec import Distribution, Grid, SweepConfig
 
 MOST_TRIALS = 10_000
 _STAGE_KEY = "pretrain."
-_SHAPING = ("model.", "data.synthetic.", "data.real.", "data.sampling", "data.image_size")
+_SHAPING = ("model.", "data.synthetic.", "data.real.", "data.sampling", "data.zoom", "data.image_size")
 _QUICK_SCORING = {"eval.resamples": 0, "eval.gallery": 0}
 
 Choices = dict[str, Any]  # the swept keys of one trial, dotted
