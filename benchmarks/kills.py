@@ -14,7 +14,13 @@ import torch
 from uavlit.files import digest
 
 KILLS = 20
-KEYS = ["--data.image_size=64", "--data.batch_size=4", "--trainer.max_steps=800", "--trainer.checkpoint_seconds=0.2"]
+KEYS = [
+    "--data.image_size=64",
+    "--data.batch_size=4",
+    "--trainer.max_steps=2000",
+    "--trainer.checkpoint_seconds=0.2",
+    "--data.val.fraction=0.05",
+]
 
 data, out = Path(sys.argv[1]), Path(sys.argv[2])
 
