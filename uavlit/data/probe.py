@@ -4,19 +4,16 @@ import hashlib
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from datetime import UTC
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image
-from platformdirs import user_cache_path
 
+from uavlit.data.cache import recalled, remember
 from uavlit.images import MAX_PIXELS, TOO_LARGE, capture_time
 
-CACHE_BYTES = 256 * 2**20
 _MISSING, _EMPTY, _DAMAGED, _HUGE = 1, 2, 3, 4
 FAULTS = {
     _MISSING: "the image file is missing",
@@ -33,10 +30,9 @@ def probe(paths: Sequence[str]) -> np.ndarray:
     if not paths:
         return rows
     rows["key"] = np.frombuffer(b"".join(map(_key, paths)), "u8")
-    cache = user_cache_path("uavlit") / f"images-1-{_hashed(str(Path(paths[0]).parent)).hex()}.npy"
+    name = f"images-1-{_hashed(str(Path(paths[0]).parent)).hex()}"
     unknown = np.ones(len(paths), bool)
-    with suppress(OSError, ValueError, EOFError):  # the cache only ever saves time
-        known = np.load(cache)
+    if (known := recalled(name)) is not None:
         nearest = known[np.searchsorted(known["key"], rows["key"]).clip(max=len(known) - 1)]
         unknown = nearest["key"] != rows["key"]
         rows[~unknown] = nearest[~unknown]
@@ -45,8 +41,7 @@ def probe(paths: Sequence[str]) -> np.ndarray:
             for chunk in np.array_split(np.flatnonzero(unknown), len(paths) // 4096 + 1):
                 for index, found in zip(chunk, pool.map(_look, [paths[i] for i in chunk]), strict=True):
                     rows[index] = (rows["key"][index], *found)
-        with suppress(OSError):
-            _remember(cache, rows[np.argsort(rows["key"])])
+        remember(name, rows[np.argsort(rows["key"])])
     return rows
 
 
@@ -91,15 +86,3 @@ def _look(path: str) -> tuple[tuple[int, int], int, int, np.ndarray | int]:
     except (OSError, ValueError, SyntaxError):
         return (0, 0), _DAMAGED, 0, 0
     return (width, height), 0, int(taken.replace(tzinfo=UTC).timestamp()) if taken else 0, _thumbnail(grey)
-
-
-def _remember(cache: Path, rows: np.ndarray) -> None:
-    cache.parent.mkdir(parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=cache.parent, prefix="images-", delete=False) as file:  # runs may share the cache
-        np.save(file, rows)
-    Path(file.name).replace(cache)
-    used = 0
-    for path in sorted(cache.parent.glob("images-*"), key=lambda path: -path.stat().st_mtime):
-        used += path.stat().st_size
-        if used > CACHE_BYTES:
-            path.unlink()

@@ -11,6 +11,7 @@ import numpy as np
 
 from uavlit.boxes import from_cxcywh
 from uavlit.config import SourceConfig
+from uavlit.data.cache import fingerprint, recalled, remember
 from uavlit.data.formats import layout
 from uavlit.data.formats.labels import MAX_LABEL_FILE_BYTES, Labels, Splits, numbers_in
 from uavlit.data.records import Problem, offsets_of
@@ -20,6 +21,7 @@ from uavlit.images import list_images
 from uavlit.recipes import read_yaml
 
 _FILES_AT_ONCE = 500
+_WORTH_REMEMBERING = 10_000  # label files
 _NOT_LABELS = {"classes", "labels", "train", "val", "valid", "test", "readme", "readme.dataset", "readme.roboflow"}
 
 
@@ -130,13 +132,12 @@ def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels
         strays = []  # a list file leaves images out on purpose
     labels.problems += [Problem(file, None, "this label file matches no image") for file in strays]
     stray_stems = "/".join(layout.stem(file) for file in strays[:1000])
-    for start in range(0, len(images), _FILES_AT_ONCE):
-        chunk = slice(start, start + _FILES_AT_ONCE)
-        for image, label_file in zip(images[chunk], matched[chunk], strict=True):
-            labels.add_frame(image, layout.relative_name(image, root), label_file or image)
-            if not label_file and (near := _named_like(image, stray_stems)):
-                labels.reject_frame(f"it has no label file, but {near}.txt has no image. Rename that file")
-        _add_files(labels, start, matched[chunk])
+    for image, label_file in zip(images, matched, strict=True):
+        labels.add_frame(image, layout.relative_name(image, root), label_file or image)
+        if not label_file and (near := _named_like(image, stray_stems)):
+            labels.reject_frame(f"it has no label file, but {near}.txt has no image. Rename that file")
+    rows = _all_rows(labels, matched)
+    labels.add_boxes(rows[:, 0], rows[:, 1], rows[:, 2], from_cxcywh(rows[:, 3:]))
 
     names = names or _names_from_text(root, unmatched)
     used = labels.class_ids_used()
@@ -158,7 +159,21 @@ def _named_like(image: str, stems: str) -> str | None:
     return found[0] if found else None
 
 
-def _add_files(labels: Labels, first_frame: int, label_files: list[str | None]) -> None:
+def _all_rows(labels: Labels, label_files: list[str | None]) -> np.ndarray:
+    """(m, 7) frame, line, class id and box. A large set's are remembered if none is malformed."""
+    key = fingerprint(label_files) if len(label_files) >= _WORTH_REMEMBERING else None
+    if key and (known := recalled(f"yolo-1-{key}")) is not None:
+        return known
+    problems = len(labels.problems)
+    starts = range(0, len(label_files), _FILES_AT_ONCE)
+    parts = (_rows_in(labels, start, label_files[start : start + _FILES_AT_ONCE]) for start in starts)
+    rows = np.concatenate([np.zeros((0, 7)), *parts])
+    if key and len(labels.problems) == problems:
+        remember(f"yolo-1-{key}", rows)
+    return rows
+
+
+def _rows_in(labels: Labels, first_frame: int, label_files: list[str | None]) -> np.ndarray:
     texts = []
     for frame, file in enumerate(label_files, first_frame):
         try:
@@ -179,8 +194,7 @@ def _add_files(labels: Labels, first_frame: int, label_files: list[str | None]) 
             except ValueError:
                 message = f"'{row.strip()[:80]}' is neither 'class x y width height' nor a class and a polygon"
                 labels.reject(first_frame + frames[number], message, int(lines[number]))
-    given = table[:, 0] >= 0
-    labels.add_boxes(first_frame + frames[given], lines[given], table[given, 0], from_cxcywh(table[given, 1:]))
+    return np.column_stack([first_frame + frames, lines, table])[table[:, 0] >= 0]
 
 
 def _plain_table(rows: list[str]) -> np.ndarray | None:
