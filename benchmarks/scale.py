@@ -53,6 +53,7 @@ def show_workers_memory(data: Path, images: int) -> None:
     from uavlit.config import DataConfig
     from uavlit.data.mixing import read_mixture
     from uavlit.data.stream import Stream
+    from uavlit.training.datamodule import prepare_worker
 
     config = DataConfig.model_validate(
         {"real": data, "sampling": "resize", "image_size": 32, "augment": {"photometric": []}}
@@ -61,7 +62,13 @@ def show_workers_memory(data: Path, images: int) -> None:
     # A mosaic takes four frames, so this many groups go through every frame twice.
     groups = range(2 * images // (4 * stream.batch_size))
     for number, _ in enumerate(
-        DataLoader(groups, None, num_workers=2, collate_fn=lambda index: len(stream.group(index)))
+        DataLoader(
+            groups,
+            None,
+            num_workers=2,
+            worker_init_fn=prepare_worker,
+            collate_fn=lambda index: len(stream.group(index)),
+        )
     ):
         if number % (len(groups) // 5) == 3 or number == len(groups) - 1:
             private = [f"{child.memory_full_info().uss / 1e6:.0f}" for child in psutil.Process().children()]

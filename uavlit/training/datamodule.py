@@ -1,5 +1,6 @@
 """The LightningDataModule: feeds each process its share of the stream, from any step on."""
 
+import gc
 import itertools
 import math
 import os
@@ -62,7 +63,7 @@ class DetectionData(LightningDataModule):
             # Other ways to start a worker run the user's script again, and copy the labels.
             multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
             pin_memory=on_gpu,
-            worker_init_fn=_prepare_worker,
+            worker_init_fn=prepare_worker,
             generator=torch.Generator(),
         )
         for group in loader:
@@ -124,7 +125,8 @@ class _Epochs:
         pass
 
 
-def _prepare_worker(worker: int) -> None:
+def prepare_worker(worker: int) -> None:
+    gc.freeze()  # a collection would write to every inherited object, and so copy it
     cv2.setNumThreads(0)
     if hasattr(signal, "alarm"):
         # A scheduler sends SIGTERM to every process of a job. Workers stay a little, so that the run can save.

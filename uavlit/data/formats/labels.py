@@ -84,7 +84,8 @@ class Labels:
         owners = rows[:, 0].astype(np.int64)
         if len(rows) and (counts := np.bincount(owners)).max() > MAX_BOXES_PER_IMAGE:
             raise UserError(f"{paths[counts.argmax()]} has more than {MAX_BOXES_PER_IMAGE:,} boxes, the limit.")
-        boxes, kept = self._checked_boxes(rows, sizes[owners])
+        unknown_size = sizes.min(1, keepdims=True) == 0  # the image is unreadable, which is reported already
+        boxes, kept = self._checked_boxes(rows, np.where(unknown_size, 2**20, sizes)[owners])
         faults = np.where(probed["fault"] > 0, BAD_PIXELS, 0)
         faults[self._bad_frames] |= BAD_LABELS
         class_ids = sorted(self.classes)
@@ -120,14 +121,13 @@ class Labels:
 
     def _checked_boxes(self, rows: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Boxes in pixels, clipped to their frames, and which of them to keep."""
-        unknown_size = sizes.min(1, keepdims=True) == 0  # the image is unreadable, which is reported already
-        sizes = np.where(unknown_size, 2**20, sizes)
         written = rows[:, 4:] * np.tile(sizes, 2) if self.normalised else rows[:, 4:]
         boxes = clipped(written, sizes)
         with np.errstate(invalid="ignore"):
-            malformed = ~np.isfinite(written).all(1) | (sides(written) < 0).any(1)
-            empty = (sides(written) == 0).any(1) & ~malformed
-            outside = (sides(boxes) <= 0).any(1) & ~malformed & ~empty
+            shorter = np.minimum(*sides(written).T)
+            malformed = ~np.isfinite(written).all(1) | (shorter < 0)
+            empty = (shorter == 0) & ~malformed
+            outside = (np.minimum(*sides(boxes).T) <= 0) & ~malformed & ~empty
         unnamed = ~np.isin(rows[:, 2], list(self.classes))
         hint = " (values must be fractions of the image size)" if self.normalised else ""
         for wrong, message in [

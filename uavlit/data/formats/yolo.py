@@ -114,7 +114,7 @@ def _label_files(image_folder: str) -> dict[str, str]:
 
 def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels:
     labels = Labels(root, normalised=True, drops_repeats=True)
-    images = sorted({image for place in places for image in _images_at(place, root)})
+    images = sorted(dict.fromkeys(image for place in places for image in _images_at(place, root)))
     files_of = cache(_label_files)
     folders = [image.rpartition(os.sep)[0] for image in images]
     matched = [
