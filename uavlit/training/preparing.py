@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import torch
 
-from uavlit.boxes import areas, sides
+from uavlit.boxes import sides
 from uavlit.card import ModelCard
 from uavlit.config import FitConfig
 from uavlit.data import windows
@@ -25,10 +25,12 @@ def chosen_zoom(config: FitConfig, mixture: Mixture) -> float:
         return config.data.zoom
     if config.data.sampling == "resize":
         return 1.0
-    records = mixture.train
-    real = ~records.ignored & (records.owners < mixture.real_count)
-    chosen = real if real.any() else ~records.ignored
-    zoom = windows.fitting_zoom(np.sqrt(areas(records.boxes)[chosen]), records.labels[chosen], config.model.strides[0])
+    records, objects = mixture.train, ~mixture.train.ignored
+    real_objects = objects[: records.offsets[mixture.real_count]].sum()  # they come first
+    chosen = slice(real_objects or None)
+    zoom = windows.fitting_zoom(
+        records.object_sizes()[chosen], records.labels[objects][chosen], config.model.strides[0]
+    )
     if zoom != 1:
         log.info("To suit the objects' sizes, frames are resized by %.2g, in training and in prediction.", zoom)
     return zoom
