@@ -2,51 +2,46 @@
 
 import hashlib
 import os
-import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from platformdirs import user_cache_path
 
-CACHE_BYTES = 256 * 2**20
-_SETTLED_SECONDS = 3  # some file systems count time in steps of two seconds
+CACHE_BYTES = 2**30
 
 
-def recalled(name: str) -> np.ndarray | None:
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(user_cache_path("uavlit") / f"{name}.npy")
+def hashed(text: str) -> bytes:
+    return hashlib.blake2b(os.fsencode(text), digest_size=8).digest()
+
+
+def _file(name: str) -> Path:
+    return user_cache_path("uavlit") / f"{hashed(name).hex()}.npz"
+
+
+def recalled(name: str) -> dict[str, np.ndarray] | None:
+    with suppress(OSError, ValueError, EOFError, BadZipFile), _file(name).open("rb") as file:
+        os.utime(file.name)  # so that it is the last to make room
+        return dict(np.load(file))
     return None
 
 
-def remember(name: str, rows: np.ndarray) -> None:
-    """The oldest arrays make room."""
-    if rows.nbytes > CACHE_BYTES * 3 // 4:
+def remember(name: str, arrays: Mapping[str, Any]) -> None:
+    """Replaces what had this name. The entries unused for longest make room."""
+    if sum(array.nbytes for array in arrays.values()) > CACHE_BYTES * 3 // 4:
         return
-    folder = user_cache_path("uavlit")
+    folder = _file(name).parent
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=folder, suffix=".npy", delete=False) as file:  # runs may share the cache
-            np.save(file, rows)
-        Path(file.name).replace(folder / f"{name}.npy")
+        with NamedTemporaryFile(dir=folder, suffix=".npz", delete=False) as file:  # runs may share the cache
+            np.savez(file, **arrays)
+        Path(file.name).replace(_file(name))
         used = 0
-        for path in sorted(folder.glob("*.npy"), key=lambda path: -path.stat().st_mtime):
+        for path in sorted(folder.glob("*.np?"), key=lambda path: -path.stat().st_mtime):
             used += path.stat().st_size
             if used > CACHE_BYTES:
                 path.unlink()
-
-
-def fingerprint(files: Sequence[str | None]) -> str | None:
-    """Changes whenever a file's content does, since no program can set back its time of change (ctime).
-
-    None where that cannot be relied on: on Windows, and for a file that could change again within one tick.
-    """
-    if os.name != "posix":
-        return None
-    statuses = (os.stat(file) for file in files if file)  # noqa: PTH116
-    marks = np.array([(one.st_ctime_ns, one.st_mtime_ns, one.st_size, one.st_ino % 2**63) for one in statuses])
-    if marks[:, 0].max() / 1e9 > time.time() - _SETTLED_SECONDS:
-        return None
-    return hashlib.sha256(os.fsencode("\0".join(file or "" for file in files)) + marks.tobytes()).hexdigest()

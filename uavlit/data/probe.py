@@ -1,6 +1,5 @@
 """Looks once at every image file: its upright size, whether it decodes, and a thumbnail."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from uavlit.data.cache import recalled, remember
+from uavlit.data.cache import hashed, recalled, remember
 from uavlit.images import MAX_PIXELS, TOO_LARGE, capture_time
 
 _MISSING, _EMPTY, _DAMAGED, _HUGE = 1, 2, 3, 4
@@ -30,9 +29,10 @@ def probe(paths: Sequence[str]) -> np.ndarray:
     if not paths:
         return rows
     rows["key"] = np.frombuffer(b"".join(map(_key, paths)), "u8")
-    name = f"images-1-{_hashed(str(Path(paths[0]).parent)).hex()}"
+    name = f"images in {Path(paths[0]).parent}"
     unknown = np.ones(len(paths), bool)
-    if (known := recalled(name)) is not None:
+    if remembered := recalled(name):
+        known = remembered["rows"]
         nearest = known[np.searchsorted(known["key"], rows["key"]).clip(max=len(known) - 1)]
         unknown = nearest["key"] != rows["key"]
         rows[~unknown] = nearest[~unknown]
@@ -41,7 +41,7 @@ def probe(paths: Sequence[str]) -> np.ndarray:
             for chunk in np.array_split(np.flatnonzero(unknown), len(paths) // 4096 + 1):
                 for index, found in zip(chunk, pool.map(_look, [paths[i] for i in chunk]), strict=True):
                     rows[index] = (rows["key"][index], *found)
-        remember(name, rows[np.argsort(rows["key"])])
+        remember(name, {"rows": rows[np.argsort(rows["key"])]})
     return rows
 
 
@@ -52,16 +52,12 @@ def _thumbnail(grey: np.ndarray) -> np.ndarray:
     return small.round().astype(np.uint8)
 
 
-def _hashed(text: str) -> bytes:
-    return hashlib.blake2b(os.fsencode(text), digest_size=8).digest()
-
-
 def _key(path: str) -> bytes:
     try:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
-        return _hashed(path)
-    return _hashed(f"{path}/{status.st_size}/{status.st_mtime_ns}")
+        return hashed(path)
+    return hashed(f"{path}/{status.st_size}/{status.st_mtime_ns}/{status.st_ctime_ns}")
 
 
 def _look(path: str) -> tuple[tuple[int, int], int, int, np.ndarray | int]:

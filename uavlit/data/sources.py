@@ -9,21 +9,13 @@ from uavlit.config import SourceConfig
 from uavlit.data import formats
 from uavlit.data.classes import check_class_map, mapped_classes
 from uavlit.data.formats import layout
-from uavlit.data.formats.labels import Labels
-from uavlit.data.metadata import with_name_fields, with_table
 from uavlit.data.records import BAD_LABELS, BAD_PIXELS, Records, concatenated
+from uavlit.data.remembered import records_of
 from uavlit.data.selection import check_poses, subset, without_poses
 from uavlit.data.splitting import TooFewToSplitError, hold_out
 from uavlit.errors import UserError, some_of, suggestion
 
 log = logging.getLogger(__name__)
-
-
-def records_of(labels: Labels, source: SourceConfig) -> Records:
-    """A split as it is on disk, with its metadata and its unusable frames."""
-    records = with_name_fields(labels.records(), source.name_pattern)
-    table = layout.child(labels.root, "meta.csv")
-    return with_table(records, table) if table else records
 
 
 def read_source(source: SourceConfig, split: str = "train") -> Records:
@@ -40,11 +32,11 @@ def read_training(source: SourceConfig, *, hold_out_validation: bool = True) -> 
     """The frames to train on and, if asked for, those to validate on: the val split, or else a part held out."""
     found = [formats.recognise(path, source)[1] for path in source.path]
     names = [chosen_split(path, splits, source.split, "train") for path, splits in zip(source.path, found, strict=True)]
-    train = [_without_unusable(records_of(splits[name](), source)) for splits, name in zip(found, names, strict=True)]
+    train = [_without_unusable(records_of(splits[name], source)) for splits, name in zip(found, names, strict=True)]
     val = []
     if hold_out_validation:
         others = [splits["val"] for splits, name in zip(found, names, strict=True) if "val" in splits and name != "val"]
-        val = [_all_usable(records_of(read(), source)) for read in others]
+        val = [_all_usable(records_of(read, source)) for read in others]
     check_class_map(source.class_map, train + val)
     training, validation = _joined(train, source), _joined(val, source) if val else None
     if hold_out_validation and validation is None:
@@ -66,7 +58,7 @@ def read_scored(
         assert records is not None
     else:
         readers = [splits[chosen_split(path, splits, source.split, split)] for path, splits in found.items()]
-        parts = [_all_usable(records_of(read(), source), needs_pixels) for read in readers]
+        parts = [_all_usable(records_of(read, source), needs_pixels) for read in readers]
         check_class_map(source.class_map, parts)
         records = _joined(parts, source)
     return chosen_frames(records, source)

@@ -17,6 +17,7 @@ VALIDATION_SHARE = 0.2
 _BREAK_SECONDS = 120  # a longer pause between two photographs starts a new sequence
 _NEAR_DUPLICATE = 4.0  # root-mean-square difference of thumbnails, in grey levels
 _RE_ENCODED = 0.75  # the same measure, for one picture saved twice
+_NEIGHBOURS = 500  # a frame is compared with at least this many darker and as many brighter ones
 _MOST_LOOK_ALIKES = 200  # pairs compared pixel by pixel; a still camera makes every frame one
 
 
@@ -28,6 +29,8 @@ def hold_out(records: Records) -> tuple[Records, Records, str]:
     """Training and validation parts that share no sequence, and what they were split by. Always the same."""
     has_objects = records.count_per_frame(~records.ignored) > 0
     for basis, groups in _groupings(records):
+        if len(np.unique(groups)) < 2:
+            continue
         names, group_of, counts = np.unique(_joining_copies(records, groups), return_inverse=True, return_counts=True)
         labelled = np.bincount(group_of, has_objects) > 0
         if labelled.sum() < 2:
@@ -74,7 +77,7 @@ def _runs(order: np.ndarray, breaks: np.ndarray) -> np.ndarray:
 def _joining_copies(records: Records, groups: np.ndarray) -> np.ndarray:
     """Merges groups that hold the same picture."""
     groups = groups.copy()
-    for first, second in same_pictures(records, records, groups):
+    for first, second in same_pictures(records, records, np.unique(groups, return_inverse=True)[1]):
         groups[groups == groups[second]] = groups[first]
     return groups
 
@@ -104,20 +107,29 @@ def _look_alikes(first: Records, second: Records, groups: np.ndarray | None) -> 
     thumbnails, brightness = first.thumbnails[order].astype(np.float32), brightness[order]
     # Copies have the same objects. That tells apart frames of a still camera, in which only a tiny target moves.
     first_marks, second_marks = _box_marks(first)[order], _box_marks(second)
-    for frame in np.flatnonzero((second.positions == STILL) & (second.faults == 0)):
-        thumbnail = second.thumbnails[frame].astype(np.float32)
-        low, middle, high = np.searchsorted(brightness, thumbnail.mean() + np.array([-_RE_ENCODED, 0, _RE_ENCODED]))
-        near = slice(max(low, middle - 500), min(high, middle + 500))
-        distances = np.sqrt(((thumbnails[near] - thumbnail) ** 2).mean(1))
-        if groups is not None:
-            distances[groups[order[near]] == groups[frame]] = np.inf
-        ranks = np.where(
-            distances <= _RE_ENCODED, distances + (np.abs(first_marks[near] - second_marks[frame]) > 1), np.inf
-        )
-        if len(ranks) and np.isfinite(ranks.min()):
-            one = int(order[near][ranks.argmin()])
-            if (first.sizes[one] == second.sizes[frame]).all():
-                yield float(ranks.min()), one, int(frame)
+    sought = np.flatnonzero((second.positions == STILL) & (second.faults == 0)) if len(order) else order
+    places = np.searchsorted(brightness, second.thumbnails[sought].mean(1))
+    blocks = places // _NEIGHBOURS
+    for block in np.unique(blocks):
+        near = slice(max(0, block - 1) * _NEIGHBOURS, (block + 2) * _NEIGHBOURS)
+        members = sought[blocks == block]
+        for frames in np.array_split(members, len(members) // _NEIGHBOURS + 1):
+            squares = _squared_distances(second.thumbnails[frames].astype(np.float32), thumbnails[near])
+            close = squares <= 64 * _RE_ENCODED**2
+            if groups is not None:
+                close &= groups[frames, None] != groups[order[near]]
+            for row in np.flatnonzero(close.any(1)):
+                frame, columns = frames[row], np.flatnonzero(close[row])
+                moved = np.abs(first_marks[near][columns] - second_marks[frame]) > 1
+                ranks = np.sqrt(squares[row, columns] / 64) + moved
+                one = order[near][columns[ranks.argmin()]]
+                if (first.sizes[one] == second.sizes[frame]).all():
+                    yield float(ranks.min()), int(one), int(frame)
+
+
+def _squared_distances(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Exact for thumbnails, whose sums stay below the 2**24 up to which float32 holds every integer."""
+    return (rows**2).sum(1, keepdims=True) + (columns**2).sum(1) - (2 * rows) @ columns.T
 
 
 def _box_marks(records: Records) -> np.ndarray:

@@ -16,7 +16,8 @@ from uavlit.data import formats
 from uavlit.data.classes import check_class_map, mapped_classes
 from uavlit.data.frames import read_frame
 from uavlit.data.records import BAD_PIXELS, Problem, Records, concatenated
-from uavlit.data.sources import chosen_frames, chosen_split, records_of
+from uavlit.data.remembered import records_of
+from uavlit.data.sources import chosen_frames, chosen_split
 from uavlit.data.splitting import same_pictures, shared_sequences
 from uavlit.errors import UserError, some_of
 from uavlit.images import encoded
@@ -65,7 +66,7 @@ def _survey(source: ScoringConfig) -> _Survey:
     written, problems = {}, []
     for name in [chosen_split(path, readers, source.split, "val")] if alone else readers:
         try:
-            written[name] = records_of(readers[name](), source)
+            written[name] = records_of(readers[name], source)
         except UserError as error:
             problems.append(Problem(str(path), None, f"split {name}: {error}"))
     if written:

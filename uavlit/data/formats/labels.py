@@ -1,7 +1,9 @@
 """What a format's reader collects, and the checks that turn it into Records."""
 
+import os
 from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,7 @@ class Labels:
         self.drops_repeats = drops_repeats
         self.classes: dict[int, str] = {}  # by the source's id
         self.problems: list[Problem] = []
+        self.lists: list[Path] = []  # files that were read, and may lie outside the folders of images and labels
         self._frames: list[tuple[str, int, str, int, str]] = []
         self._declared_sizes = array("q")
         self._metadata: dict[str, dict[int, str]] = {}
@@ -65,6 +68,10 @@ class Labels:
 
     def class_ids_used(self) -> set[int]:
         return set(map(int, set(self._rows[2::8])))
+
+    def folders(self) -> list[str]:
+        """Those that hold the images and the label files."""
+        return sorted({file.rpartition(os.sep)[0] for frame in self._frames for file in (frame[0], frame[4])})
 
     def reject(self, frame: int, message: str, line: int | None = None) -> None:
         self._bad_frames.append(frame)
@@ -150,7 +157,7 @@ class Labels:
         return boxes, kept
 
 
-Splits = Mapping[str, Callable[[], Labels]]
+Splits = Mapping[str, partial[Labels]]  # a reader's arguments name its split in the cache
 
 
 def _repeats(rows: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ import numpy as np
 
 from uavlit.boxes import from_cxcywh
 from uavlit.config import SourceConfig
-from uavlit.data.cache import fingerprint, recalled, remember
 from uavlit.data.formats import layout
 from uavlit.data.formats.labels import MAX_LABEL_FILE_BYTES, Labels, Splits, numbers_in
 from uavlit.data.records import Problem, offsets_of
@@ -21,7 +20,6 @@ from uavlit.images import list_images
 from uavlit.recipes import read_yaml
 
 _FILES_AT_ONCE = 500
-_WORTH_REMEMBERING = 10_000  # label files
 _NOT_LABELS = {"classes", "labels", "train", "val", "valid", "test", "readme", "readme.dataset", "readme.roboflow"}
 
 
@@ -37,7 +35,9 @@ def find(path: Path, source: SourceConfig) -> Splits:
     if described is None:  # one split's folder, inside a described set
         described = next(filter(None, map(_description, path.parents[:2])), None)
         keys = _keys(described) if described else {}
-    names = _class_names(keys.get("names"), described)
+    names = _class_names(keys.get("names"), described) or _listed_names(
+        layout.child(root, "classes.txt", "obj.names", "labels/classes.txt")
+    )
     return {split: partial(_read, root, where, names) for split, where in places.items()}
 
 
@@ -128,7 +128,8 @@ def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels
             f"The labels in {root} match no image: {images[0]} needs {layout.stem(images[0])}.txt, beside it or in "
             f"the matching labels folder, but {found}. An image with no objects may have an empty file."
         )
-    if any(isinstance(place, Path) and place.is_file() for place in places):
+    labels.lists = [place for place in places if isinstance(place, Path) and place.is_file()]
+    if labels.lists:
         strays = []  # a list file leaves images out on purpose
     labels.problems += [Problem(file, None, "this label file matches no image") for file in strays]
     stray_stems = "/".join(layout.stem(file) for file in strays[:1000])
@@ -136,10 +137,11 @@ def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels
         labels.add_frame(image, layout.relative_name(image, root), label_file or image)
         if not label_file and (near := _named_like(image, stray_stems)):
             labels.reject_frame(f"it has no label file, but {near}.txt has no image. Rename that file")
-    rows = _all_rows(labels, matched)
-    labels.add_boxes(rows[:, 0], rows[:, 1], rows[:, 2], from_cxcywh(rows[:, 3:]))
+    for start in range(0, len(matched), _FILES_AT_ONCE):
+        _add_boxes(labels, start, matched[start : start + _FILES_AT_ONCE])
 
-    names = names or _names_from_text(root, unmatched)
+    among_labels = (Path(file) for file in sorted(unmatched) if layout.stem(file).casefold() == "classes")
+    names = names or _listed_names(next(among_labels, None))
     used = labels.class_ids_used()
     if len(names) == 1 and len(used) == 1:  # a lone class, whatever its id
         names = {min(used): next(iter(names.values()))}
@@ -147,9 +149,7 @@ def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels
     return labels
 
 
-def _names_from_text(root: Path, label_files: set[str]) -> dict[int, str]:
-    among_labels = (Path(file) for file in sorted(label_files) if layout.stem(file).casefold() == "classes")
-    listing = layout.child(root, "classes.txt", "obj.names", "labels/classes.txt") or next(among_labels, None)
+def _listed_names(listing: Path | None) -> dict[int, str]:
     return dict(enumerate(filter(None, map(str.strip, read_text(listing).splitlines())))) if listing else {}
 
 
@@ -159,21 +159,7 @@ def _named_like(image: str, stems: str) -> str | None:
     return found[0] if found else None
 
 
-def _all_rows(labels: Labels, label_files: list[str | None]) -> np.ndarray:
-    """(m, 7) frame, line, class id and box. A large set's are remembered if none is malformed."""
-    key = fingerprint(label_files) if len(label_files) >= _WORTH_REMEMBERING else None
-    if key and (known := recalled(f"yolo-1-{key}")) is not None:
-        return known
-    problems = len(labels.problems)
-    starts = range(0, len(label_files), _FILES_AT_ONCE)
-    parts = (_rows_in(labels, start, label_files[start : start + _FILES_AT_ONCE]) for start in starts)
-    rows = np.concatenate([np.zeros((0, 7)), *parts])
-    if key and len(labels.problems) == problems:
-        remember(f"yolo-1-{key}", rows)
-    return rows
-
-
-def _rows_in(labels: Labels, first_frame: int, label_files: list[str | None]) -> np.ndarray:
+def _add_boxes(labels: Labels, first_frame: int, label_files: list[str | None]) -> None:
     texts = []
     for frame, file in enumerate(label_files, first_frame):
         try:
@@ -194,7 +180,8 @@ def _rows_in(labels: Labels, first_frame: int, label_files: list[str | None]) ->
             except ValueError:
                 message = f"'{row.strip()[:80]}' is neither 'class x y width height' nor a class and a polygon"
                 labels.reject(first_frame + frames[number], message, int(lines[number]))
-    return np.column_stack([first_frame + frames, lines, table])[table[:, 0] >= 0]
+    kept = table[:, 0] >= 0
+    labels.add_boxes(first_frame + frames[kept], lines[kept], table[kept, 0], from_cxcywh(table[kept, 1:]))
 
 
 def _plain_table(rows: list[str]) -> np.ndarray | None:
