@@ -1,14 +1,17 @@
 """Start-up time and memory on a very large set and on a tenth of it, and the loader workers' memory over two passes.
 
-python benchmarks/scale.py FOLDER [IMAGES]
+python benchmarks/scale.py FOLDER [yolo|coco|voc] [IMAGES]
 """
 
+import argparse
+import json
 import os
 import resource
 import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,21 +21,50 @@ from uavlit.files import read_json
 from uavlit.images import encoded
 
 BOXES_PER_IMAGE = 10
+SIDE, BOX = 32, 6.4  # pixels, of a frame and of an object
 
 
-def write_set(root: Path, images: int) -> None:
+def write_set(root: Path, images: int, kind: str) -> None:
     random = np.random.default_rng(0)
     for split, count in {"train": images, "val": 20}.items():
-        jpegs = [encoded(random.integers(256, size=(32, 32, 3), dtype=np.uint8)) for _ in range(20)]
-        for kind in ("images", "labels"):
-            (root / kind / split).mkdir(parents=True)
+        jpegs = [encoded(random.integers(256, size=(SIDE, SIDE, 3), dtype=np.uint8)) for _ in range(20)]
+        (root / split / "images").mkdir(parents=True)
         for number in range(count):
-            (root / f"images/{split}/{number:06}.jpg").write_bytes(jpegs[number % 20])
-            rows = (
-                f"0 {x:.6f} {y:.6f} 0.200000 0.200000\n"
-                for x, y in random.uniform(0.1, 0.9, (BOXES_PER_IMAGE, 2)).tolist()
-            )
-            (root / f"labels/{split}/{number:06}.txt").write_text("".join(rows))
+            (root / f"{split}/images/{number:06}.jpg").write_bytes(jpegs[number % 20])
+        WRITERS[kind](root / split, random.uniform(0, SIDE - BOX, (count, BOXES_PER_IMAGE, 2)))
+
+
+def write_yolo(folder: Path, corners: np.ndarray) -> None:
+    (folder / "labels").mkdir()
+    for number, centres in enumerate((corners + BOX / 2) / SIDE):
+        rows = (f"0 {x:.6f} {y:.6f} {BOX / SIDE:.6f} {BOX / SIDE:.6f}\n" for x, y in centres.tolist())
+        (folder / f"labels/{number:06}.txt").write_text("".join(rows))
+
+
+def write_voc(folder: Path, corners: np.ndarray) -> None:
+    (folder / "Annotations").mkdir()
+    for number, own in enumerate(corners):
+        objects = (
+            f"<object><name>drone</name><bndbox><xmin>{x:.2f}</xmin><ymin>{y:.2f}</ymin>"
+            f"<xmax>{x + BOX:.2f}</xmax><ymax>{y + BOX:.2f}</ymax></bndbox></object>"
+            for x, y in own.tolist()
+        )
+        (folder / f"Annotations/{number:06}.xml").write_text(f"<annotation>{''.join(objects)}</annotation>")
+
+
+def write_coco(folder: Path, corners: np.ndarray) -> None:
+    content = {
+        "images": [{"id": number, "file_name": f"{number:06}.jpg"} for number in range(len(corners))],
+        "annotations": [
+            {"id": number, "image_id": number // BOXES_PER_IMAGE, "category_id": 1, "bbox": [x, y, BOX, BOX]}
+            for number, (x, y) in enumerate(corners.reshape(-1, 2).round(2).tolist())
+        ],
+        "categories": [{"id": 1, "name": "drone"}],
+    }
+    (folder / "labels.json").write_text(json.dumps(content))
+
+
+WRITERS = {"yolo": write_yolo, "voc": write_voc, "coco": write_coco}
 
 
 def seconds_to_first_step(data: Path) -> float:
@@ -78,12 +110,13 @@ def show_workers_memory(data: Path, images: int) -> None:
             )
 
 
-def main(folder: Path, images: int) -> None:
+def main(folder: Path, kind: str, images: int) -> None:
     shutil.rmtree(folder / "cache", ignore_errors=True)
     for count in (images // 10, images):
-        data = folder / str(count)
+        data = folder / f"{kind}-{count}"
         if not data.exists():
-            write_set(data, count)
+            with ProcessPoolExecutor(1) as pool:  # or the runs below would inherit its peak of memory
+                pool.submit(write_set, data, count, kind).result()
         first, second = seconds_to_first_step(data), seconds_to_first_step(data)
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000  # of the largest process so far
         print(f"{count:,} images: first start {first:.1f} s, second {second:.1f} s, peak {peak:.0f} MB", flush=True)
@@ -92,4 +125,8 @@ def main(folder: Path, images: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 200_000)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("kind", choices=WRITERS, nargs="?", default="yolo")
+    parser.add_argument("images", type=int, nargs="?", default=200_000)
+    main(**vars(parser.parse_args()))

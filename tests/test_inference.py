@@ -19,6 +19,7 @@ from uavlit import UserError
 from uavlit.boxes import Detections
 from uavlit.card import ModelCard
 from uavlit.config import EvalConfig
+from uavlit.drawing import annotated
 from uavlit.inference.detector import Detector, Engine
 from uavlit.inference.loading import load_trained
 from uavlit.inference.suppression import suppressed
@@ -263,3 +264,11 @@ print(json.dumps([ap50, uavlit.predict({str(model)!r}, {str(large)!r}, conf=0.3,
     assert ap50 == pytest.approx(json.loads((trained / "metrics.json").read_text())["ap50"], abs=0.002)
     assert [row["bbox"] for row in rows] == [pytest.approx([600, 200, 10, 10], abs=2.5)]
     assert not imported_torch
+
+
+def test_captions_keep_off_the_objects_of_a_crowd():
+    corners = np.array([(x, y) for x in range(20, 120, 14) for y in range(20, 70, 14)])
+    crowd = Detections(np.hstack([corners, corners + 10.0]), np.full(len(corners), 0.5), np.zeros(len(corners), int))
+    drawn = annotated(np.zeros((100, 140, 3), np.uint8), crowd, ["person", "car"])
+    assert not any(drawn[y : y + 10, x : x + 10].any() for x, y in corners)
+    assert drawn[:18].any()

@@ -2,12 +2,9 @@
 
 import ctypes
 import gc
-import importlib
 import platform
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import ModuleType
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -21,18 +18,11 @@ def keep_freed_memory() -> None:
 
 
 @contextmanager
-def imported_for_good(name: str) -> Iterator[ModuleType]:
-    """Importing torch and Lightning makes a million objects that all stay. The collector skips them in this block."""
-    if name in sys.modules or not gc.isenabled():
-        yield importlib.import_module(name)
-        return
-    gc.disable()
+def collecting_rarely() -> Iterator[None]:
+    """Imports and large JSON files make millions of objects that all stay, and looking them over takes seconds."""
+    usual = gc.get_threshold()
+    gc.set_threshold(20_000, 50)
     try:
-        module = importlib.import_module(name)
+        yield
     finally:
-        gc.enable()
-    gc.freeze()
-    try:
-        yield module
-    finally:
-        gc.unfreeze()
+        gc.set_threshold(*usual)

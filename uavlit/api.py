@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from uavlit.allocator import collecting_rarely
 from uavlit.errors import UserError, explained_os_errors
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def _command() -> Iterator[None]:
     # Read when torch is imported. By default its idle threads spin for milliseconds, so that two programs that both
     # want every core slow each other down fifty times.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
-    with explained_os_errors():
+    with explained_os_errors(), collecting_rarely():
         yield
 
 
@@ -35,14 +36,15 @@ def fit(
     config: Recipes = (), overrides: Overrides = None, out: PathLike | None = None, resume: bool = False
 ) -> dict[str, Any]:
     """Trains a detector. Returns what metrics.json holds, and the run's folder as "out"."""
-    from uavlit.allocator import imported_for_good
     from uavlit.config import FitConfig
     from uavlit.data.ahead import reading_ahead
     from uavlit.files import read_json
     from uavlit.recipes import load
 
     settings = load(FitConfig, _recipes_or_saved(config, out, resume, "config.yaml"), overrides)
-    with reading_ahead(settings.data) as read, imported_for_good("uavlit.training.fit") as training:
+    with reading_ahead(settings.data) as read:
+        from uavlit.training import fit as training
+
         folder = _folder(out, config)
         training.fit(settings, folder, resume, read=read)
     return read_json(folder / "metrics.json") | {"out": str(folder)}

@@ -15,29 +15,36 @@ IGNORED: Colour = (150, 150, 150)
 _BACKDROP = 24
 
 
-def draw_boxes(image: np.ndarray, boxes: np.ndarray, colour: Colour, captions: Sequence[str] = ()) -> None:
+def draw_boxes(image: np.ndarray, boxes: np.ndarray, colour: Colour) -> None:
     """In place. The line runs outside each box, so that it hides nothing of a tiny object."""
-    thickness = max(1, max(image.shape) // 1200)
+    thickness = _thickness(image)
     corners = (np.round(boxes) + np.array([-1, -1, 0, 0]) * thickness).astype(int).tolist()
     for left, top, right, bottom in corners:
         cv2.rectangle(image, (left, top), (right, bottom), colour, thickness)
-    for (left, top, _, _), caption in zip(corners, captions, strict=False):
-        cv2.putText(
-            image,
-            caption,
-            (left, max(top - 3, 10)),
-            cv2.FONT_HERSHEY_SIMPLEX,
-            0.4 * thickness,
-            colour,
-            thickness,
-            cv2.LINE_AA,
-        )
+
+
+def _thickness(image: np.ndarray) -> int:
+    return max(1, max(image.shape) // 1200)
 
 
 def annotated(image: np.ndarray, found: Detections, classes: Sequence[str]) -> np.ndarray:
-    drawn = image.copy()
-    captions = [f"{classes[label]} {score:.2f}" for label, score in zip(found.labels, found.scores, strict=True)]
-    draw_boxes(drawn, found.boxes, FOUND, captions)
+    """A caption is left out where it would cover a box or an earlier caption. A lone class is not named."""
+    drawn, thickness = image.copy(), _thickness(image)
+    draw_boxes(drawn, found.boxes, FOUND)
+    font = cv2.FONT_HERSHEY_SIMPLEX, 0.4 * thickness
+    taken = np.zeros(image.shape[:2], bool)
+    corners = found.boxes.round().astype(int).tolist()
+    for left, top, right, bottom in corners:
+        taken[top:bottom, left:right] = True
+    for (left, top, _, bottom), label, score in zip(corners, found.labels, found.scores, strict=True):
+        caption = f"{classes[label]} {score:.2f}" if len(classes) > 1 else f"{score:.2f}"
+        (width, height), _ = cv2.getTextSize(caption, *font, thickness)
+        x = max(0, min(left, image.shape[1] - width))
+        for y in (top - 3 * thickness, bottom + 3 * thickness + height):  # of the baseline: above, or else below
+            if height <= y < len(image) and not (room := taken[y - height : y + 1, x : x + width]).any():
+                room[:] = True
+                cv2.putText(drawn, caption, (x, y), *font, FOUND, thickness, cv2.LINE_AA)
+                break
     return drawn
 
 

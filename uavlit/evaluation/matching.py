@@ -1,7 +1,8 @@
 """Matches detections to objects by COCO's rules, through hotcoco, with no cap on their number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import hotcoco
 import numpy as np
@@ -10,6 +11,7 @@ from uavlit.boxes import Detections, areas, covered_share, to_xywh
 from uavlit.evaluation.truth import Truth
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+_NEARLY_HALF = 0.49  # the lowest threshold, less any rounding
 _FRAMES_AT_ONCE = 200  # the evaluator answers in Python lists, which must not all exist at one time
 
 
@@ -27,6 +29,9 @@ class Matches:
     object_scores: np.ndarray  # (k,) of the detection that found it at IoU 0.5, or -inf
 
     def where(self, detections: np.ndarray, objects: np.ndarray) -> "Matches":
+        """Given rising indices of the detections, and a mask of the objects."""
+        if len(detections) == len(self.frames) and objects.all():
+            return self
         return replace(
             self,
             frames=self.frames[detections],
@@ -57,13 +62,8 @@ class Matcher:
         # Equal scores are ordered by image id, as pycocotools orders them.
         self._order = np.lexsort((truth.ids[self._frames], -self._found.scores))
         self.object_areas = areas(truth.boxes) * self._zoom[self._owners] ** 2
-        # Most detections have under half of their area on any box, and so are false alarms in every matching.
-        self._may_match = np.concatenate(
-            [
-                covered_share(found.boxes, truth.boxes[start:stop]).max(1, initial=0) > 0.49
-                for found, start, stop in zip(detections, truth.offsets[:-1], truth.offsets[1:], strict=True)
-            ]
-        )
+        self._ranked = self._frames[self._order], self._found[self._order]
+        self._pairs, self._pair_ious = _touching(truth, detections)
         self._found_areas = areas(self._found.boxes) * self._zoom[self._frames] ** 2
 
     def match(self, area_range: tuple[float, float] = (0, np.inf), pose: str | None = None) -> Matches:
@@ -73,22 +73,26 @@ class Matcher:
         counted = ~regions & (self.object_areas >= low) & (self.object_areas < high)
         matched, on_ignored = np.zeros((2, len(IOU_THRESHOLDS), len(self._found)), bool)
         object_scores = np.full(len(regions), -np.inf)
+        # Most detections neither fit a box nor lie on a region, and the evaluator need not see them.
+        may_match = np.zeros(len(self._found), bool)
+        may_match[self._pairs[(self._pair_ious > _NEARLY_HALF) | regions[self._pairs[:, 1]], 0]] = True
         for first in range(0, len(truth.sizes) if counted.any() else 0, _FRAMES_AT_ONCE):
             last = min(first + _FRAMES_AT_ONCE, len(truth.sizes))
             rows = np.arange(truth.offsets[first], truth.offsets[last])
             found = np.arange(*np.searchsorted(self._frames, [first, last]))
-            found = found[self._may_match[found]]
-            for result in self._evaluate(range(first, last), rows, found, regions, counted):
-                chosen = found[np.array(result["dtIds"]) - 1]
-                matched[:, chosen], on_ignored[:, chosen] = result["dtMatched"], result["dtIgnore"]
-                partners = np.array(result["dtMatches"][0], np.int64)
-                is_hit = matched[0, chosen] & ~on_ignored[0, chosen]
-                object_scores[rows[partners[is_hit] - 1]] = self._found.scores[chosen[is_hit]]
+            found = found[may_match[found]]
+            results = self._evaluate(range(first, last), rows, found, regions, counted)
+            chosen = found[_joined(result["dtIds"] for result in results) - 1]
+            for level in range(len(IOU_THRESHOLDS)):
+                matched[level, chosen] = _joined(result["dtMatched"][level] for result in results)
+                on_ignored[level, chosen] = _joined(result["dtIgnore"][level] for result in results)
+            partners = _joined(result["dtMatches"][0] for result in results)
+            is_hit = matched[0, chosen] & ~on_ignored[0, chosen]
+            object_scores[rows[partners[is_hit] - 1]] = self._found.scores[chosen[is_hit]]
         in_range = (self._found_areas >= low) & (self._found_areas < high)
         objects, order = np.flatnonzero(counted), self._order
         return Matches(
-            self._frames[order],
-            self._found[order],
+            *self._ranked,
             hits=(matched & ~on_ignored)[:, order],
             false_alarms=(~matched & in_range)[:, order],
             objects=objects,
@@ -125,3 +129,21 @@ class Matcher:
         evaluator.params = settings
         evaluator.evaluate()
         return [result for result in evaluator.eval_imgs if result and result["dtIds"] and result["gtIds"]]
+
+
+def _joined(lists: Iterable[list]) -> np.ndarray:
+    return np.fromiter(chain.from_iterable(lists), np.int64)
+
+
+def _touching(truth: Truth, detections: Sequence[Detections]) -> tuple[np.ndarray, np.ndarray]:
+    """(p, 2) detections and boxes on which they have about half of their area or more, and the IoU of each pair."""
+    pairs, ious, first = [], [], 0
+    for found, start, stop in zip(detections, truth.offsets[:-1], truth.offsets[1:], strict=True):
+        share = covered_share(found.boxes, truth.boxes[start:stop])
+        rows, columns = np.nonzero(share > _NEARLY_HALF)
+        own_areas = areas(found.boxes[rows])
+        overlap = share[rows, columns] * own_areas
+        ious.append(overlap / (own_areas + areas(truth.boxes[start + columns]) - overlap))
+        pairs.append(np.column_stack([first + rows, start + columns]))
+        first += len(found)
+    return np.concatenate(pairs), np.concatenate(ious)

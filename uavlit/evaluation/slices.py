@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import chain, product
 from typing import Any
 
@@ -34,19 +34,12 @@ def check_fields(truth: Truth, config: EvalConfig) -> None:
 
 class Slicer:
     def __init__(self, matcher: Matcher, config: EvalConfig) -> None:
-        self.truth, self.config, self._matcher = matcher.truth, config, matcher
-        self.matches: Callable[..., Matches] = cache(self._match)
+        self.truth, self.config = matcher.truth, config
+        self.matches: Callable[..., Matches] = cache(partial(_matched, matcher, config.max_size))
         sequences = self.truth.sequences
         self.groups = (
             np.arange(len(self.truth.sizes)) if sequences is None else np.unique(sequences, return_inverse=True)[1]
         )
-
-    def _match(self, size: str | None, pose: str | None) -> Matches:
-        """Sizes and poses change what is ignored, so each needs its own matching. All other slices only add up anew."""
-        low, high = (side**2 for side in SIZE_BINS[size]) if size else (0, np.inf)
-        if self.config.max_size:
-            high = min(high, np.nextafter(self.config.max_size**2, np.inf))
-        return self._matcher.match((low, high), pose)
 
     def scores(self, matches: Matches, frames: np.ndarray) -> dict[str, Any]:
         interval = ap50_interval(matches, self.groups, np.unique(self.groups[frames]), self.config.resamples)
@@ -88,6 +81,14 @@ class Slicer:
                 matches = matches.of_class(self.truth.classes.index(of_boxes["class"]))
             cell = {"cell": list(values)} if len(axes) > 1 else {}
             yield {"by": by, "value": ",".join(values)} | cell | self.scores(matches, frames)
+
+
+def _matched(matcher: Matcher, max_size: float | None, size: str | None, pose: str | None) -> Matches:
+    """Sizes and poses change what is ignored, so each needs its own matching. All other slices only add up anew."""
+    low, high = (side**2 for side in SIZE_BINS[size]) if size else (0, np.inf)
+    if max_size:
+        high = min(high, np.nextafter(max_size**2, np.inf))
+    return matcher.match((low, high), pose)
 
 
 def _usual_crossings(axes: dict[str, _Axis]) -> Iterator[tuple[str, ...]]:
