@@ -19,8 +19,8 @@ VOC = """<annotation><object><name>{}</name>
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(remembered, "_WORTH_REMEMBERING", 1)
-    monkeypatch.setattr(remembered, "_MOST_FILES_PER_FRAME", 500)
+    monkeypatch.setattr(remembered, "_WORTH_REMEMBERING", 0)
+    monkeypatch.setattr(remembered, "_FILES_PER_SECOND", 10**9)
     return tmp_path / "cache/uavlit"
 
 

@@ -10,25 +10,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-_NOT_DATA = ("runs", "wandb", "__pycache__")  # folders that training itself changes
+_NOT_DATA = ("runs", "wandb")  # folders that training itself changes
 
 
 class Fingerprint(NamedTuple):
     digest: str
+    files: int
     settled_at: float  # any change after this time gives another digest
 
 
 def fingerprint(paths: Sequence[str], most_files: int) -> Fingerprint | None:
     """Rests on each file's time of change (ctime), which no program can set back. None if there are too many."""
     marks = array("q")
-    for status in islice(_statuses(paths), most_files):
+    for status in islice(_statuses(paths), most_files + 1):
         marks.extend((status.st_ctime_ns, status.st_size, status.st_ino % 2**63))
     table = np.frombuffer(marks, np.int64).reshape(-1, 3)
-    if len(table) == most_files:
+    if len(table) > most_files:
         return None
     newest = int(table[:, 0].max(initial=0))
     tick = 0.05 if newest % 10**9 else 2  # some file systems count time in steps of two seconds
-    return Fingerprint(hashlib.sha256(marks).hexdigest(), newest / 1e9 + tick)
+    return Fingerprint(hashlib.sha256(marks).hexdigest(), len(table), newest / 1e9 + tick)
 
 
 def _statuses(paths: Sequence[str]) -> Iterator[os.stat_result]:

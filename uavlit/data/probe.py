@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC
 from pathlib import Path
+from stat import S_ISREG
 
 import cv2
 import numpy as np
@@ -20,6 +21,7 @@ FAULTS = {
     _DAMAGED: "this is not a readable image: it is cut short or damaged",
     _HUGE: TOO_LARGE,
 }
+_WORTH_A_THREAD = 10_000  # bytes. Smaller files are mostly Python's work, which threads make twice as slow
 _ROW = np.dtype([("key", "u8"), ("size", "i4", 2), ("fault", "u1"), ("time", "i8"), ("thumbnail", "u1", 64)])
 
 
@@ -28,8 +30,9 @@ def probe(paths: Sequence[str]) -> np.ndarray:
     rows = np.zeros(len(paths), _ROW)
     if not paths:
         return rows
-    rows["key"] = np.frombuffer(b"".join(map(_key, paths)), "u8")
-    name = f"images in {Path(paths[0]).parent}"
+    files = np.fromiter(map(_key_and_length, paths), [("key", "u8"), ("length", "i8")])
+    rows["key"], lengths = files["key"], files["length"]
+    name = f"images in {Path(paths[0]).parent}, as {_ROW}"
     unknown = np.ones(len(paths), bool)
     if remembered := recalled(name):
         known = remembered["rows"]
@@ -38,8 +41,9 @@ def probe(paths: Sequence[str]) -> np.ndarray:
         rows[~unknown] = nearest[~unknown]
     if unknown.any():
         with ThreadPoolExecutor(os.cpu_count()) as pool:
+            each = pool.map if np.median(lengths) > _WORTH_A_THREAD else map
             for chunk in np.array_split(np.flatnonzero(unknown), len(paths) // 4096 + 1):
-                for index, found in zip(chunk, pool.map(_look, [paths[i] for i in chunk]), strict=True):
+                for index, found in zip(chunk, each(_look, [paths[i] for i in chunk], lengths[chunk]), strict=True):
                     rows[index] = (rows["key"][index], *found)
         remember(name, {"rows": rows[np.argsort(rows["key"])]})
     return rows
@@ -52,19 +56,19 @@ def _thumbnail(grey: np.ndarray) -> np.ndarray:
     return small.round().astype(np.uint8)
 
 
-def _key(path: str) -> bytes:
+def _key_and_length(path: str) -> tuple[int, int]:
+    """The length is -1 if there is no such file."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
-        return hashed(path)
-    return hashed(f"{path}/{status.st_size}/{status.st_mtime_ns}/{status.st_ctime_ns}")
+        return int.from_bytes(hashed(path)), -1
+    key = hashed(f"{path}/{status.st_size}/{status.st_mtime_ns}/{status.st_ctime_ns}")
+    return int.from_bytes(key), status.st_size if S_ISREG(status.st_mode) else -1
 
 
-def _look(path: str) -> tuple[tuple[int, int], int, int, np.ndarray | int]:
-    if not Path(path).is_file():
-        return (0, 0), _MISSING, 0, 0
-    if Path(path).stat().st_size == 0:
-        return (0, 0), _EMPTY, 0, 0
+def _look(path: str, length: int) -> tuple[tuple[int, int], int, int, np.ndarray | int]:
+    if length <= 0:
+        return (0, 0), _MISSING if length else _EMPTY, 0, 0
     try:
         with Image.open(path) as image:
             width, height = image.size

@@ -1,29 +1,30 @@
-"""A split's records. Those of a large one are remembered until anything in its folders changes."""
+"""A split's records. If they are slow to read, they are remembered until anything in the set's folders changes."""
 
 import json
 import os
 import time
 from dataclasses import astuple
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from uavlit.config import SourceConfig
 from uavlit.data.cache import recalled, remember
-from uavlit.data.fingerprint import fingerprint
+from uavlit.data.fingerprint import Fingerprint, fingerprint
 from uavlit.data.formats import layout
 from uavlit.data.formats.labels import Labels
 from uavlit.data.metadata import with_name_fields, with_table
 from uavlit.data.records import Problem, Records
+from uavlit.files import digest
 
-_WORTH_REMEMBERING = 5_000  # frames
-_MOST_FILES_PER_FRAME = 50  # in folders that hold far more than the split, looking for changes is the slower way
+_WORTH_REMEMBERING = 2  # seconds of reading
+_FILES_PER_SECOND = 100_000  # that can be checked for changes. Folders that hold far more than the set are not watched
 
 
 def records_of(read: partial[Labels], source: SourceConfig) -> Records:
     """A split as it is on disk, with its metadata and its unusable frames."""
-    name = repr((read.func.__module__, read.args, source.name_pattern, source.voc_origin))
+    name = repr((_readers(), read.func.__module__, read.args, source.name_pattern, source.voc_origin))
     if (arrays := recalled(name)) and (records := _if_unchanged(arrays)):
         return records
     started = time.time()
@@ -31,12 +32,19 @@ def records_of(read: partial[Labels], source: SourceConfig) -> Records:
     records = with_name_fields(labels.records(), source.name_pattern)
     if table := layout.child(labels.root, "meta.csv"):
         records = with_table(records, table)
-    if len(records) >= _WORTH_REMEMBERING and os.name == "posix":  # Windows has no time of change
+    seconds = time.time() - started
+    if seconds >= _WORTH_REMEMBERING and os.name == "posix":  # Windows has no time of change
         watched = _watched(labels, table or labels.root / "meta.csv")
-        found = fingerprint(watched, _MOST_FILES_PER_FRAME * len(records))
+        found = fingerprint(watched, int(_FILES_PER_SECOND * seconds))
         if found and found.settled_at < started:
-            remember(name, _as_arrays(records, watched, found.digest))
+            remember(name, _as_arrays(records, watched, found))
     return records
+
+
+@cache
+def _readers() -> list[str]:
+    """Another release may read the same files differently, or store its records so."""
+    return [digest(file) for file in sorted(Path(__file__).parent.rglob("*.py"))]
 
 
 def _watched(labels: Labels, table: Path) -> list[str]:
@@ -44,14 +52,13 @@ def _watched(labels: Labels, table: Path) -> list[str]:
     around = Path(os.path.commonpath(folders))
     # A data.yaml may lie among the user's other work, and point to a set elsewhere.
     root = [labels.root] if labels.root in around.parents else []
-    readers = Path(__file__).parent  # another release may read the same files differently
-    return list(map(str, [readers, table, *labels.lists, *folders, around, *root]))
+    return list(map(str, [table, *labels.lists, *folders, around, *root]))
 
 
-def _as_arrays(records: Records, watched: list[str], digest: str) -> dict[str, np.ndarray]:
+def _as_arrays(records: Records, watched: list[str], found: Fingerprint) -> dict[str, np.ndarray]:
     rest = {
         "watched": watched,
-        "digest": digest,
+        "fingerprint": found,
         "classes": records.classes,
         "category_ids": records.category_ids,
         "problems": list(map(astuple, records.problems)),
@@ -65,8 +72,8 @@ def _as_arrays(records: Records, watched: list[str], digest: str) -> dict[str, n
 
 def _if_unchanged(arrays: dict[str, np.ndarray]) -> Records | None:
     rest = json.loads(arrays.pop("rest").item())
-    found = fingerprint(rest["watched"], _MOST_FILES_PER_FRAME * len(arrays["paths"]))
-    if not found or found.digest != rest["digest"]:
+    before = Fingerprint(*rest["fingerprint"])
+    if fingerprint(rest["watched"], before.files) != before:
         return None
     return Records(
         metadata={key.partition(".")[2]: arrays.pop(key) for key in list(arrays) if key.startswith("metadata.")},

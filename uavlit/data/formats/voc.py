@@ -1,6 +1,6 @@
 """Pascal VOC: an XML file per image."""
 
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -25,16 +25,18 @@ def find(path: Path, source: SourceConfig) -> Splits:
         named = layout.by_split(folders, [folder.name for folder in folders])
         groups = {split: (folder, files) for split, folder in named.items() if (files := _label_files(folder))}
 
-    @cache
-    def class_ids() -> dict[str, int]:
-        """VOC has names only. They are numbered over all splits, so that the splits agree."""
-        objects = (entry for _, files in groups.values() for file in files for entry in _parsed(file)[1])
-        return {name: number for number, name in enumerate(sorted({entry.get("name", "") for entry in objects} - {""}))}
-
     def read(folder: Path, files: list[Path]) -> Labels:
-        return _read(path, folder, files, class_ids(), source.voc_origin)
+        class_ids = _class_ids([file for _, listed in groups.values() for file in listed])
+        return _read(path, folder, files, class_ids, source.voc_origin)
 
     return {split: partial(read, folder, files) for split, (folder, files) in groups.items()}
+
+
+def _class_ids(files: list[Path]) -> dict[str, int]:
+    """VOC has names only. They are numbered over all splits, so that the splits agree."""
+    fields = (field for file in files for entry in _parsed(file)[1] for field in entry)
+    names = {(field.text or "").strip() for field in fields if field.tag.lower() == "name"}
+    return {name: number for number, name in enumerate(sorted(names - {""}))}
 
 
 def _label_files(folder: Path) -> list[Path]:
@@ -56,7 +58,7 @@ def _listed_splits(root: Path) -> dict[str, list[Path]]:
     }
 
 
-def _parsed(file: Path) -> tuple[_Object, list[_Object], str]:
+def _parsed(file: Path) -> tuple[_Object, list[ElementTree.Element], str]:
     """The image's fields, its objects, and what is wrong with the file if it has neither."""
     try:
         if file.stat().st_size > MAX_LABEL_FILE_BYTES:
@@ -66,7 +68,7 @@ def _parsed(file: Path) -> tuple[_Object, list[_Object], str]:
         return {}, [], f"this is not a readable XML file ({error})"
     if root.tag.lower() != "annotation":
         return {}, [], "this is not a VOC file, whose outer tag is <annotation>"
-    return _fields(root, "size"), [_fields(entry, "bndbox") for entry in root if entry.tag.lower() == "object"], ""
+    return _fields(root, "size"), [entry for entry in root if entry.tag.lower() == "object"], ""
 
 
 def _fields(element: ElementTree.Element, also: str) -> _Object:
@@ -88,7 +90,8 @@ def _read(root: Path, folder: Path, files: list[Path], class_ids: dict[str, int]
         labels.add_frame(image, layout.relative_name(image, root), str(file), size_wh=(width, height))
         if fault:
             labels.reject_frame(fault)
-        for number, entry in enumerate(objects, 1):
+        for number, element in enumerate(objects, 1):
+            entry = _fields(element, "bndbox")
             try:
                 left, top, right, bottom = (
                     float(entry[key].replace(",", ".")) for key in ("xmin", "ymin", "xmax", "ymax")
