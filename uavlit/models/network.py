@@ -42,7 +42,7 @@ class Network(nn.Module):
 
     def features(self, images: Tensor) -> list[Tensor]:
         pixels = images.permute(0, 3, 1, 2)  # which is channels-last already
-        return self.neck(self.backbone(pixels.to(next(self.neck.parameters()).dtype) / 255))
+        return self.neck(self.backbone(pixels.to(next(self.neck.parameters()).dtype, copy=True).div_(255)))
 
     def forward(self, images: Tensor) -> Tensor:
         """(B, candidates, 4 + classes): a box's corners in pixels, then its score for each class."""
