@@ -99,6 +99,17 @@ def test_a_description_among_other_work_is_followed_to_its_lists_and_links(data,
     assert remembered_read(project).classes == ("kite",)
 
 
+def test_runs_kept_beside_the_data_are_no_change_but_flights_called_runs_are(data, monkeypatch):
+    write(data / "runs/first/history.csv", "step")
+    save(data / "images/train/runs/1/a.jpg")
+    assert len(remembered_read(data)) == 4
+    save(data / "images/train/runs/2/b.jpg")
+    assert len(remembered_read(data)) == 5
+    write(data / "runs/second/history.csv", "step")
+    monkeypatch.delattr(Labels, "add_frame")
+    assert len(read(data)) == 5
+
+
 def test_voc_follows_its_origin_and_the_classes_of_other_splits(tmp_path):
     for split in ("train", "val"):
         save(tmp_path / f"voc/{split}/a.jpg")
@@ -138,4 +149,4 @@ def test_an_edit_made_while_reading_is_seen_next_time(data, monkeypatch):
 
 
 def test_a_folder_with_far_more_than_the_set_is_not_searched(data):
-    assert fingerprint([str(data)], most_files=5) is None
+    assert fingerprint([str(data)], "", most_files=5) is None

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from support import config_for, make_coco, make_yolo, picture, save, truth_of, w
 
 import uavlit
 from uavlit import UserError
+from uavlit.data import splitting
 from uavlit.data.mixing import read_mixture
 from uavlit.data.selection import subset
 from uavlit.files import digest
@@ -168,3 +170,15 @@ def test_an_unusable_frame_changes_no_other_frames_place_in_a_subset():
     records = truth_of([[]] * 100)
     fewer = records.take(np.arange(1, 100))
     assert len(set(subset(records, 0.3).names) ^ set(subset(fewer, 0.3).names)) <= 2
+
+
+def test_copies_are_found_among_thousands_of_frames(monkeypatch):
+    monkeypatch.setattr(splitting, "read_frame", lambda records, frame: picture(0))
+    random = np.random.default_rng(0)
+    thumbnails = random.integers(1, 255, (4000, 64), np.uint8)
+    copied = random.permutation(4000)[:150]
+    noise = random.integers(-1, 2, (150, 64)) * (random.random((150, 64)) < 0.4)
+    others = np.vstack([thumbnails[copied] + noise, random.integers(1, 255, (2000, 64))]).astype(np.uint8)
+    first = replace(truth_of([[]] * 4000), thumbnails=thumbnails)
+    second = replace(truth_of([[]] * 2150), thumbnails=others, paths=np.full(2150, "other.png"))
+    assert sorted(splitting.same_pictures(first, second)) == sorted(zip(copied.tolist(), range(150), strict=True))

@@ -10,8 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-_NOT_DATA = ("runs", "wandb")  # folders that training itself changes
-
 
 class Fingerprint(NamedTuple):
     digest: str
@@ -19,10 +17,10 @@ class Fingerprint(NamedTuple):
     settled_at: float  # any change after this time gives another digest
 
 
-def fingerprint(paths: Sequence[str], most_files: int) -> Fingerprint | None:
+def fingerprint(paths: Sequence[str], skipped: str, most_files: int) -> Fingerprint | None:
     """Rests on each file's time of change (ctime), which no program can set back. None if there are too many."""
     marks = array("q")
-    for status in islice(_statuses(paths), most_files + 1):
+    for status in islice(_statuses(paths, skipped), most_files + 1):
         marks.extend((status.st_ctime_ns, status.st_size, status.st_ino % 2**63))
     table = np.frombuffer(marks, np.int64).reshape(-1, 3)
     if len(table) > most_files:
@@ -32,7 +30,7 @@ def fingerprint(paths: Sequence[str], most_files: int) -> Fingerprint | None:
     return Fingerprint(hashlib.sha256(marks).hexdigest(), len(table), newest / 1e9 + tick)
 
 
-def _statuses(paths: Sequence[str]) -> Iterator[os.stat_result]:
+def _statuses(paths: Sequence[str], skipped: str) -> Iterator[os.stat_result]:
     """Of these and of all below them, through links. A folder's own status shows a name that has come or gone."""
     pending, visited = list(paths), set()
     while pending:
@@ -45,5 +43,5 @@ def _statuses(paths: Sequence[str]) -> Iterator[os.stat_result]:
                 for entry in sorted(os.scandir(path), key=os.DirEntry.inode):
                     if entry.is_file(follow_symlinks=False):
                         yield os.stat(entry.path)  # noqa: PTH116
-                    elif entry.name[0] != "." and entry.name not in _NOT_DATA:
+                    elif entry.name[0] != "." and entry.path != skipped:
                         pending.append(entry.path)

@@ -35,7 +35,7 @@ def records_of(read: partial[Labels], source: SourceConfig) -> Records:
     seconds = time.time() - started
     if seconds >= _WORTH_REMEMBERING and os.name == "posix":  # Windows has no time of change
         watched = _watched(labels, table or labels.root / "meta.csv")
-        found = fingerprint(watched, int(_FILES_PER_SECOND * seconds))
+        found = fingerprint(*watched, int(_FILES_PER_SECOND * seconds))
         if found and found.settled_at < started:
             remember(name, _as_arrays(records, watched, found))
     return records
@@ -47,15 +47,16 @@ def _readers() -> list[str]:
     return [digest(file) for file in sorted(Path(__file__).parent.rglob("*.py"))]
 
 
-def _watched(labels: Labels, table: Path) -> list[str]:
+def _watched(labels: Labels, table: Path) -> tuple[list[str], str]:
+    """What to watch, and the one folder to skip: that of the runs, for those who work inside their set's folder."""
     folders = labels.folders()
     around = Path(os.path.commonpath(folders))
     # A data.yaml may lie among the user's other work, and point to a set elsewhere.
     root = [labels.root] if labels.root in around.parents else []
-    return list(map(str, [table, *labels.lists, *folders, around, *root]))
+    return list(map(str, [table, *labels.lists, *folders, around, *root])), str(labels.root / "runs")
 
 
-def _as_arrays(records: Records, watched: list[str], found: Fingerprint) -> dict[str, np.ndarray]:
+def _as_arrays(records: Records, watched: tuple[list[str], str], found: Fingerprint) -> dict[str, np.ndarray]:
     rest = {
         "watched": watched,
         "fingerprint": found,
@@ -72,8 +73,8 @@ def _as_arrays(records: Records, watched: list[str], found: Fingerprint) -> dict
 
 def _if_unchanged(arrays: dict[str, np.ndarray]) -> Records | None:
     rest = json.loads(arrays.pop("rest").item())
-    before = Fingerprint(*rest["fingerprint"])
-    if fingerprint(rest["watched"], before.files) != before:
+    (paths, skipped), before = rest["watched"], Fingerprint(*rest["fingerprint"])
+    if fingerprint(paths, skipped, before.files) != before:
         return None
     return Records(
         metadata={key.partition(".")[2]: arrays.pop(key) for key in list(arrays) if key.startswith("metadata.")},
