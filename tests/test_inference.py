@@ -114,7 +114,7 @@ def test_objects_larger_than_a_training_window_are_found(tmp_path):
     assert train(data, tmp_path / "run", {"trainer.max_steps": 200, "data.batch_size": 8})["ap50"] > 0.6
 
 
-@pytest.mark.parametrize(("size_wh", "sides", "zoom"), [((512, 320), (84, 110), 0.25), ((48, 32), (3, 6), 2)])
+@pytest.mark.parametrize(("size_wh", "sides", "zoom"), [((512, 320), (98, 120), 0.25), ((48, 32), (3, 6), 2)])
 def test_the_laptop_recipe_zooms_to_the_objects_and_its_export_does_too(tmp_path, size_wh, sides, zoom):
     data = make_yolo(tmp_path / "data", 12, 4, size_wh=size_wh, sides=sides)
     keys = {"data.real.path": data, "data.image_size": 64, "trainer.max_steps": 150, "eval.gallery": 1}
@@ -126,7 +126,7 @@ def test_the_laptop_recipe_zooms_to_the_objects_and_its_export_does_too(tmp_path
 
 
 def test_a_resumed_run_keeps_its_zoom_when_the_data_has_grown(tmp_path):
-    data = make_yolo(tmp_path / "data", size_wh=(256, 160), sides=(42, 54))
+    data = make_yolo(tmp_path / "data", size_wh=(256, 160), sides=(50, 62))
     train(data, tmp_path / "run", {"data.zoom": "auto"})
     make_yolo(data, seed=1)
     uavlit.fit(overrides={"trainer.max_steps": 6}, out=tmp_path / "run", resume=True)

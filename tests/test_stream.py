@@ -133,8 +133,9 @@ def test_targets_are_padded_to_a_power_of_two_and_never_cut(counts):
     ("by_class", "stride", "zoom"),
     [
         ([[12, 20, 30] * 9], 8, 1),
-        ([[50, 100, 300] * 9], 4, 0.25),
-        ([[1, *[50] * 99]], 4, 0.25),  # a stray speck decides nothing
+        ([[50, 100, 300] * 9], 4, 0.5),
+        ([[23, 33, 60] * 9], 8, 1),  # boxes of this size may be loose, round objects of 10 px
+        ([[1, *[50] * 99]], 4, 0.5),  # a stray speck decides nothing
         ([[200] * 999, [12] * 3], 8, 1),  # a rare small class does
         ([[10] * 9], 8, 2),
         ([[10] * 9], 4, 1),

@@ -9,7 +9,7 @@ import numpy as np
 from uavlit.boxes import IGNORE, areas, sides
 
 _VISIBLE_SHARE = 0.4  # of a box's area; a smaller part of an object becomes an ignore region
-_ENOUGH_PIXELS = 11  # for all but the smallest twentieth of each class
+_ENOUGH_PIXELS = 24  # for all but the smallest twentieth of each class. A loose box's object has half as many
 _FEWEST_CELLS = 2.5  # across the median object
 
 Rect = tuple[int, int, int, int]  # left, top, right, bottom within a sample
