@@ -38,6 +38,7 @@ rows = [
         data / "images/val", imgsz=options["imgsz"], conf=0.001, max_det=1000, stream=True, verbose=False
     )
     for x, y, right, bottom, score, label in result.boxes.data.tolist()
+    if right >= x and bottom >= y  # a barely trained model gives some boxes inside out, which `uavlit score` refuses
 ]
 (out / "predictions.json").write_text(json.dumps(rows))
 (out / "timing.json").write_text(json.dumps({"started": started, "batch_ends": batch_ends, "gpu_bytes": memory}))
