@@ -7,7 +7,7 @@ from itertools import chain
 import hotcoco
 import numpy as np
 
-from uavlit.boxes import Detections, areas, covered_share, to_xywh
+from uavlit.boxes import Detections, areas, covered_share, pairwise_iou, to_xywh
 from uavlit.evaluation.truth import Truth
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -139,11 +139,9 @@ def _touching(truth: Truth, detections: Sequence[Detections]) -> tuple[np.ndarra
     """(p, 2) detections and boxes on which they have about half of their area or more, and the IoU of each pair."""
     pairs, ious, first = [], [], 0
     for found, start, stop in zip(detections, truth.offsets[:-1], truth.offsets[1:], strict=True):
-        share = covered_share(found.boxes, truth.boxes[start:stop])
-        rows, columns = np.nonzero(share > _NEARLY_HALF)
-        own_areas = areas(found.boxes[rows])
-        overlap = share[rows, columns] * own_areas
-        ious.append(overlap / (own_areas + areas(truth.boxes[start + columns]) - overlap))
+        boxes = truth.boxes[start:stop]
+        rows, columns = np.nonzero(covered_share(found.boxes, boxes) > _NEARLY_HALF)
+        ious.append(pairwise_iou(found.boxes, boxes)[rows, columns])
         pairs.append(np.column_stack([first + rows, start + columns]))
         first += len(found)
     return np.concatenate(pairs), np.concatenate(ious)

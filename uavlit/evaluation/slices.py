@@ -35,6 +35,7 @@ def check_fields(truth: Truth, config: EvalConfig) -> None:
 class Slicer:
     def __init__(self, matcher: Matcher, config: EvalConfig) -> None:
         self.truth, self.config = matcher.truth, config
+        # A cached method would make a cycle, and keep every matching in memory until the collector comes.
         self.matches: Callable[..., Matches] = cache(partial(_matched, matcher, config.max_size))
         sequences = self.truth.sequences
         self.groups = (

@@ -26,6 +26,7 @@ def find(path: Path, source: SourceConfig) -> Splits:
         groups = {split: (folder, files) for split, folder in named.items() if (files := _label_files(folder))}
 
     def read(folder: Path, files: list[Path]) -> Labels:
+        # Anew for each split: one that borrowed them would seem too quick to be worth remembering.
         class_ids = _class_ids([file for _, listed in groups.values() for file in listed])
         return _read(path, folder, files, class_ids, source.voc_origin)
 
