@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import uavlit
-from uavlit.images import list_images
-from uavlit.terminal import table
+from uavlit.io.images import list_images
+from uavlit.reporting.terminal import table
 
 POSITIONAL = ("path", "folders")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from uavlit.files import digest
+from uavlit.io.files import digest
 
 KILLS = 20
 KEYS = [

@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 import uavlit
-from uavlit.images import read_image, write_image
+from uavlit.io.images import read_image, write_image
 
 
 def repeated(image: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from uavlit.files import read_json
-from uavlit.images import encoded
+from uavlit.io.files import read_json
+from uavlit.io.images import encoded
 
 BOXES_PER_IMAGE = 10
 SIDE, BOX = 32, 6.4  # pixels, of a frame and of an object
@@ -82,9 +82,9 @@ def seconds_to_first_step(data: Path) -> float:
 def show_workers_memory(data: Path, images: int) -> None:
     from torch.utils.data import DataLoader
 
-    from uavlit.config import DataConfig
-    from uavlit.data.mixing import read_mixture
-    from uavlit.data.stream import Stream
+    from uavlit.config.schema import DataConfig
+    from uavlit.data.mixture import read_mixture
+    from uavlit.data.sampling.stream import Stream
     from uavlit.training.datamodule import prepare_worker
 
     config = DataConfig.model_validate(

@@ -22,10 +22,10 @@ import yaml
 
 import uavlit
 from uavlit.boxes import centres, sides
-from uavlit.config import SourceConfig
+from uavlit.config.schema import SourceConfig
 from uavlit.data.sources import read_training
-from uavlit.files import read_json
-from uavlit.terminal import points, table
+from uavlit.io.files import read_json
+from uavlit.reporting.terminal import points, table
 
 PEER_BATCH = 16
 # The peer must not report home or install anything.

@@ -12,7 +12,7 @@ import psutil
 from lightning import Callback
 
 import uavlit
-from uavlit.config import SourceConfig
+from uavlit.config.schema import SourceConfig
 from uavlit.data.sources import read_source
 
 STEPS = 200

@@ -15,8 +15,8 @@ from statistics import mean
 from typing import Any
 
 import uavlit
-from uavlit.files import read_json, write_json
-from uavlit.recipes import Recipes
+from uavlit.config.recipes import Recipes
+from uavlit.io.files import read_json, write_json
 
 # Only the final score is wanted.
 QUIET = {

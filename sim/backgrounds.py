@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from uavlit.config import SourceConfig
+from uavlit.config.schema import SourceConfig
 from uavlit.data.formats import recognise
 from uavlit.data.records import STILL
 from uavlit.data.sources import read_source, read_training
 from uavlit.errors import UserError
-from uavlit.files import digest
-from uavlit.images import read_image
+from uavlit.io.files import digest
+from uavlit.io.images import read_image
 
 
 @dataclass(frozen=True, eq=False)

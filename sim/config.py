@@ -12,8 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from uavlit.config import Ascending, FullPath, Share, SourceConfig
-from uavlit.recipes import Section
+from uavlit.config.recipes import Section
+from uavlit.config.schema import Ascending, FullPath, Share, SourceConfig
 
 SceneName = Literal[
     "pool", "street", "trees", "grass", "mountain_lake", "palace", "seaside_temple", "winter_town", "desert"

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from uavlit.boxes import centres, sides
-from uavlit.drawing import FOUND, IGNORED, sheet, thumbnail
-from uavlit.images import read_image, write_image
+from uavlit.io.drawing import FOUND, IGNORED, sheet, thumbnail
+from uavlit.io.images import read_image, write_image
 from uavlit.simulation.writer import Record, Writer
 
 COLUMNS, TILES = 4, 12

@@ -8,8 +8,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 from uavlit.errors import UserError
-from uavlit.files import write_json
-from uavlit.folders import claimed
+from uavlit.io.files import write_json
+from uavlit.io.folders import claimed
 from uavlit.simulation.backends.airsim_settings import airsim_settings
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.contact_sheet import write_contact_sheet

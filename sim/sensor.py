@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.special import ndtri
 
-from uavlit.images import encoded
+from uavlit.io.images import encoded
 from uavlit.simulation.config import SensorConfig
 
 SHARPEN_RADIUS_PX = 1.3

@@ -16,8 +16,8 @@ from typing import Any
 import cv2
 import loky
 
-from uavlit.cluster import ray_cluster
 from uavlit.errors import UserError
+from uavlit.io.cluster import ray_cluster
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.frames import Frame, FrameMaker
 from uavlit.simulation.style import Style

@@ -16,9 +16,9 @@ import numpy as np
 import yaml
 
 from uavlit.boxes import areas, centres, sides, to_xywh
+from uavlit.config.recipes import flattened, to_yaml
 from uavlit.errors import UserError, some_of
-from uavlit.files import digest, read_json, replacing, write_atomically, write_json
-from uavlit.recipes import flattened, to_yaml
+from uavlit.io.files import digest, read_json, replacing, write_atomically, write_json
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.frames import Frame
 from uavlit.simulation.style import Style

@@ -19,12 +19,12 @@ from lightning import Callback
 import uavlit
 from uavlit.boxes import Detections
 from uavlit.cli import main
-from uavlit.config import FitConfig, SourceConfig
-from uavlit.data.mixing import read_mixture
+from uavlit.config.recipes import load
+from uavlit.config.schema import FitConfig, SourceConfig
+from uavlit.data.mixture import read_mixture
 from uavlit.data.records import STILL, Records, offsets_of
+from uavlit.data.sampling.stream import Stream
 from uavlit.data.sources import read_scored
-from uavlit.data.stream import Stream
-from uavlit.recipes import load
 
 ROW = "0 0.5 0.5 0.2 0.1\n"
 TINY = {

@@ -11,8 +11,8 @@ import torch
 from support import command, make_yolo, start, tiny_recipe, weights, write
 
 from uavlit import UserError
-from uavlit.config import FitConfig
-from uavlit.recipes import load
+from uavlit.config.recipes import load
+from uavlit.config.schema import FitConfig
 
 ROOT = Path(__file__).parents[1]
 
@@ -107,7 +107,7 @@ LAYERS = [
 CONFINED = {
     "lightning": {"training", "tuning"},
     "wandb": {"training"},
-    "ray": {"tuning", "cluster", "simulation"},
+    "ray": {"tuning", "io", "simulation"},
     "torch": {"models", "training", "inference", "evaluation"},
 }
 
@@ -140,7 +140,7 @@ def test_a_new_process_trains_on_and_says_the_same_as_one_that_has_torch(tmp_pat
 
 
 def test_an_error_in_reading_ahead_reaches_the_caller(tmp_path):
-    script = """from uavlit.config import DataConfig; from uavlit.data.ahead import reading_ahead
+    script = """from uavlit.config.schema import DataConfig; from uavlit.data.ahead import reading_ahead
 with reading_ahead(config := DataConfig(real="nowhere")) as read: read(config)"""
     message = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path).stderr
     assert message.count("Traceback") == 1

@@ -16,7 +16,7 @@ from uavlit.allocator import collecting_rarely
 from uavlit.errors import UserError, explained_os_errors
 
 if TYPE_CHECKING:
-    from uavlit.recipes import Recipes
+    from uavlit.config.recipes import Recipes
 
 PathLike = str | Path
 Overrides = Mapping[str, Any] | None
@@ -36,10 +36,10 @@ def fit(
     config: Recipes = (), overrides: Overrides = None, out: PathLike | None = None, resume: bool = False
 ) -> dict[str, Any]:
     """Trains a detector. Returns what metrics.json holds, and the run's folder as "out"."""
-    from uavlit.config import FitConfig
+    from uavlit.config.recipes import load
+    from uavlit.config.schema import FitConfig
     from uavlit.data.ahead import reading_ahead
-    from uavlit.files import read_json
-    from uavlit.recipes import load
+    from uavlit.io.files import read_json
 
     settings = load(FitConfig, _recipes_or_saved(config, out, resume, "config.yaml"), overrides)
     with reading_ahead(settings.data) as read:
@@ -131,7 +131,7 @@ def sim(
     resume: bool = False,
 ) -> Path:
     """Renders a data set that `fit` reads as it is. Returns its folder."""
-    from uavlit.recipes import load
+    from uavlit.config.recipes import load
     from uavlit.simulation.config import SimConfig
     from uavlit.simulation.generate import generate
 
@@ -167,7 +167,7 @@ def sweep(
 @_command()
 def report(*folders: PathLike | Sequence[PathLike], out: PathLike | None = None) -> Path:
     """Writes one self-contained page for a run, a sweep, or the differences between runs. Returns its path."""
-    from uavlit.files import read_json
+    from uavlit.io.files import read_json
     from uavlit.reporting.page import write_report
 
     paths = [Path(folder) for given in folders for folder in ([given] if isinstance(given, str | Path) else given)]
@@ -209,7 +209,7 @@ def _recipes_or_saved(config: Recipes, out: PathLike | None, resume: bool, saved
 
 
 def _folder(out: PathLike | None, config: Recipes) -> Path:
-    from uavlit.folders import new_folder
+    from uavlit.io.folders import new_folder
 
     recipes = [config] if isinstance(config, str | Path | Mapping) else config
     return _optional(out) or new_folder(

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from uavlit import api, terminal
+from uavlit import api
 from uavlit.errors import UserError, suggestion
+from uavlit.reporting import terminal
 
 _KEYS_HELP = "Any key can be set as --any.key VALUE, with VALUE in YAML. docs/configuration.md lists the keys."
 _TAKE_KEYS = ("fit", "validate", "score", "inspect", "sim", "sweep")
@@ -143,7 +144,7 @@ def _commands(parser: argparse.ArgumentParser) -> Any:
 
 
 def _value(key: str, text: str) -> Any:
-    from uavlit.recipes import parse_yaml
+    from uavlit.config.recipes import parse_yaml
 
     is_plain = key.endswith(("path", "init_from", "name_pattern", "name", "split")) and text != "null"
     if is_plain and (key.endswith("name_pattern") or not (text.startswith("[") and text.endswith("]"))):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from uavlit.boxes import from_xywh
-from uavlit.recipes import load
+from uavlit.config.recipes import load
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.scenarios import make_scenario
 from uavlit.simulation.style import choose_style

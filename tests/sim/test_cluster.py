@@ -4,7 +4,7 @@ import sys
 PROBE = """
 import os
 from pathlib import Path
-from uavlit.cluster import ray_cluster
+from uavlit.io.cluster import ray_cluster
 
 home = os.environ["HOME"]
 with ray_cluster(num_cpus=1, object_store_memory=100_000_000) as ray:

@@ -9,7 +9,7 @@ import pytest
 from sim_support import PLAIN_SENSOR, check_boxes_against_projection, coco, contents, scenario_of, small
 
 from uavlit.errors import UserError
-from uavlit.images import read_image
+from uavlit.io.images import read_image
 from uavlit.simulation.backends.airsim_settings import airsim_settings
 from uavlit.simulation.generate import generate
 from uavlit.simulation.geometry import Pose

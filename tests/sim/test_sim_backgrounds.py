@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sim_support import PLAIN_SENSOR, coco, contents, small
 
-from uavlit.config import DataConfig
-from uavlit.data.mixing import read_mixture
+from uavlit.config.schema import DataConfig
+from uavlit.data.mixture import read_mixture
 from uavlit.errors import UserError
-from uavlit.files import digest
-from uavlit.images import read_image, write_image
+from uavlit.io.files import digest
+from uavlit.io.images import read_image, write_image
 from uavlit.simulation.generate import generate
 from uavlit.simulation.style import Looseness, choose_style
 

@@ -10,18 +10,18 @@ import trimesh
 from pycocotools.coco import COCO
 from sim_support import PLAIN_SENSOR, check_boxes_against_projection, coco, contents, small
 
-from uavlit.config import SourceConfig
+from uavlit.config.recipes import to_yaml
+from uavlit.config.schema import SourceConfig
 from uavlit.data.formats import yolo
 from uavlit.data.sources import read_source
 from uavlit.errors import UserError
-from uavlit.images import read_image
-from uavlit.recipes import to_yaml
+from uavlit.io.images import read_image
 from uavlit.simulation.generate import generate
 
 FLIGHTS = {"frames": 36, "val_fraction": 0.5, "scenes": {"palace": 1, "desert": 1}, "simuav.frames_per_flight": 4}
 RUN = """
 import sys
-from uavlit.recipes import load
+from uavlit.config.recipes import load
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.generate import generate
 generate(load(SimConfig, sys.argv[1]), sys.argv[2])

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from sim_support import scenario_of, small
 
+from uavlit.config.recipes import load
 from uavlit.errors import UserError
-from uavlit.recipes import load
 from uavlit.simulation.backends.embedded.backend import EmbeddedBackend
 from uavlit.simulation.backends.embedded.scenes import SCENES
 from uavlit.simulation.backends.embedded.weather import WEATHERS

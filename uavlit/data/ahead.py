@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from logging.handlers import BufferingHandler
 from typing import BinaryIO, NoReturn
 
-from uavlit.config import DataConfig
-from uavlit.data.mixing import Mixture, read_mixture
+from uavlit.config.schema import DataConfig
+from uavlit.data.mixture import Mixture, read_mixture
 
 Reader = Callable[[DataConfig], Mixture]
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from uavlit.data.records import STILL, Records, offsets_of
 from uavlit.errors import UserError
-from uavlit.images import ThermalRange, read_image, resized
-from uavlit.video import Video
+from uavlit.io.images import ThermalRange, read_image, resized
+from uavlit.io.video import Video
 
 
 def read_frame(records: Records, frame: int, thermal_range: ThermalRange = None) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from uavlit.data.cache import hashed, recalled, remember
-from uavlit.images import MAX_PIXELS, TOO_LARGE, capture_time
+from uavlit.io.images import MAX_PIXELS, TOO_LARGE, capture_time
 
 _MISSING, _EMPTY, _DAMAGED, _HUGE = 1, 2, 3, 4
 FAULTS = {

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from uavlit.config import SourceConfig
+from uavlit.config.schema import SourceConfig
 from uavlit.data import formats
 from uavlit.data.classes import check_class_map, mapped_classes
 from uavlit.data.formats import layout
+from uavlit.data.label_cache import records_of
 from uavlit.data.records import BAD_LABELS, BAD_PIXELS, Records, concatenated
-from uavlit.data.remembered import records_of
-from uavlit.data.selection import check_poses, subset, without_poses
-from uavlit.data.splitting import TooFewToSplitError, hold_out
+from uavlit.data.splits import TooFewToSplitError, hold_out
+from uavlit.data.subsets import check_poses, subset, without_poses
 from uavlit.errors import UserError, some_of, suggestion
 
 log = logging.getLogger(__name__)

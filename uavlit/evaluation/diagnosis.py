@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from uavlit.boxes import Detections, sides
-from uavlit.config import EvalConfig
+from uavlit.config.schema import EvalConfig
 from uavlit.evaluation.matching import Matcher, Matches
 from uavlit.evaluation.operating import detection_range, operating_points, recall_by_length
 from uavlit.evaluation.precision import precision_curve

@@ -9,7 +9,7 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from uavlit.boxes import Detections
-from uavlit.config import EvalConfig
+from uavlit.config.schema import EvalConfig
 from uavlit.evaluation.diagnosis import diagnose
 from uavlit.evaluation.truth import Truth
 

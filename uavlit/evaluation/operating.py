@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from uavlit.config import CameraConfig, EvalConfig
+from uavlit.config.schema import CameraConfig, EvalConfig
 from uavlit.evaluation.matching import Matches
 
 _OBJECTS_PER_GROUP = 20

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from uavlit.bins import MOST_VALUES, SIZE_BINS, binned
-from uavlit.config import EvalConfig
+from uavlit.config.schema import EvalConfig
 from uavlit.errors import UserError, suggestion
+from uavlit.evaluation.bins import MOST_VALUES, SIZE_BINS, binned
 from uavlit.evaluation.matching import Matcher, Matches
 from uavlit.evaluation.precision import ap50_interval, average_precisions
 from uavlit.evaluation.truth import Truth

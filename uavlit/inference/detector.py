@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uavlit.boxes import Detections, areas, clipped, sides
-from uavlit.card import ModelCard
-from uavlit.config import EvalConfig
-from uavlit.images import PADDING_GREY, resized, scaled_size
-from uavlit.inference.suppression import candidates, suppressed
+from uavlit.config.card import ModelCard
+from uavlit.config.schema import EvalConfig
+from uavlit.inference.nms import candidates, suppressed
 from uavlit.inference.tiling import Tile, tiles
+from uavlit.io.images import PADDING_GREY, resized, scaled_size
 
 _WHOLE_FRAME_PIXELS = 4_200_000  # a larger frame is tiled, which bounds the memory
 _TILE = 1536

@@ -14,9 +14,9 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from uavlit.errors import UserError, some_of
-from uavlit.images import MAX_PIXELS, TOO_LARGE, ThermalRange, capture_time, is_image, list_images, read_image
-from uavlit.inference.overlapping import mapped_ahead
-from uavlit.video import Video
+from uavlit.inference.prefetch import mapped_ahead
+from uavlit.io.images import MAX_PIXELS, TOO_LARGE, ThermalRange, capture_time, is_image, list_images, read_image
+from uavlit.io.video import Video
 
 
 @dataclass(frozen=True)

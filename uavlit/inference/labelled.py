@@ -9,7 +9,7 @@ from uavlit.boxes import Detections
 from uavlit.data.frames import read_frame
 from uavlit.data.records import Records, class_positions
 from uavlit.inference.detector import Detector
-from uavlit.inference.overlapping import batched, mapped_ahead
+from uavlit.inference.prefetch import batched, mapped_ahead
 
 
 def detect_in(

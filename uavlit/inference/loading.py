@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from uavlit.card import ModelCard
+from uavlit.config.card import ModelCard
 from uavlit.errors import UserError
 from uavlit.inference.detector import Engine
 
@@ -21,10 +21,10 @@ def load_trained(path: Path, device: str | None = None) -> Trained:
     if not path.is_file():
         raise UserError(f"There is no checkpoint at {path}. Give a file, such as last.ckpt in a run's folder.")
     if path.suffix.lower() == ".onnx":
-        from uavlit.inference.onnx_engine import onnx_engine
+        from uavlit.inference.engines.onnx import onnx_engine
 
         return Trained(*onnx_engine(path, device))
-    from uavlit.inference.torch_engine import chosen_device, torch_engine
+    from uavlit.inference.engines.torch import chosen_device, torch_engine
     from uavlit.models.checkpoint import read_weights
 
     weights = read_weights(path)

@@ -9,9 +9,9 @@ from pathlib import Path
 import torch
 
 from uavlit.errors import UserError
-from uavlit.files import replacing
-from uavlit.images import PADDING_GREY
-from uavlit.inference.onnx_engine import FORMAT_VERSION
+from uavlit.inference.engines.onnx import FORMAT_VERSION
+from uavlit.io.files import replacing
+from uavlit.io.images import PADDING_GREY
 from uavlit.models.checkpoint import read_weights
 
 

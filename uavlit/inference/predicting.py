@@ -9,16 +9,16 @@ import cv2
 from tqdm import tqdm
 
 from uavlit.boxes import Detections
-from uavlit.config import EvalConfig
-from uavlit.drawing import annotated
+from uavlit.config.recipes import load
+from uavlit.config.schema import EvalConfig
 from uavlit.errors import UserError
-from uavlit.images import write_image
 from uavlit.inference.detector import Detector
 from uavlit.inference.footage import Footage, Frame
 from uavlit.inference.loading import load_trained
-from uavlit.inference.overlapping import batched
+from uavlit.inference.prefetch import batched
 from uavlit.inference.results import Row, result_rows, write_results
-from uavlit.recipes import load
+from uavlit.io.drawing import annotated
+from uavlit.io.images import write_image
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ import numpy as np
 from uavlit.boxes import Detections, from_xywh, to_xywh
 from uavlit.data.records import STILL, Records, class_positions
 from uavlit.errors import UserError, some_of
-from uavlit.files import read_json, read_text, replacing
+from uavlit.io.files import read_json, read_text, replacing
 
 Row = dict[str, Any]
 

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from uavlit.card import ModelCard
-from uavlit.config import ModelConfig
+from uavlit.config.card import ModelCard
+from uavlit.config.schema import ModelConfig
 from uavlit.errors import UserError
 from uavlit.models import yolov5
 from uavlit.models.network import Network

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from uavlit.config import ModelConfig
+from uavlit.config.schema import ModelConfig
 from uavlit.models.anchor_free import AnchorFreeHead
 from uavlit.models.anchor_head import AnchorHead
 from uavlit.models.backbones import CspBackbone, TimmBackbone

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from uavlit.config import ModelConfig
+from uavlit.config.schema import ModelConfig
 from uavlit.errors import UserError
 from uavlit.models.anchor_head import AnchorHead
 from uavlit.models.checkpoint import Weights, read_weights

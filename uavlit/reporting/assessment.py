@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from uavlit.config import READING_KEYS, DataConfig, ScoringConfig
+from uavlit.config.recipes import load
+from uavlit.config.schema import READING_KEYS, DataConfig, ScoringConfig
 from uavlit.data.records import Records, class_positions
 from uavlit.data.sources import read_scored
 from uavlit.errors import UserError, some_of
 from uavlit.evaluation.diagnosis import Diagnosis, diagnose
 from uavlit.evaluation.slices import check_fields
-from uavlit.files import write_json
 from uavlit.inference.detector import Detector
 from uavlit.inference.labelled import detect_in
 from uavlit.inference.loading import load_trained
 from uavlit.inference.results import read_results
-from uavlit.recipes import load
-from uavlit.reporting.evidence import write_evidence
+from uavlit.io.files import write_json
+from uavlit.reporting.figures import write_evidence
 from uavlit.reporting.page import write_report
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def validate(checkpoint: Path, keys: Mapping[str, Any], out: Path | None, device
     diagnosis = diagnose(records, detections, source.eval)
     metrics, feature_maps = diagnosis.metrics | {"weights": checkpoint.name}, None
     if out and trained.network:
-        from uavlit.inference.anatomy import anatomy
+        from uavlit.inference.network_summary import anatomy
 
         metrics["model"], feature_maps = anatomy(trained.network, card, records)
     return _written(

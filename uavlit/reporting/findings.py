@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from uavlit.terminal import points
+from uavlit.reporting.terminal import points
 
 _FEWEST_OBJECTS = 15  # a slice with fewer says too little
 _NOTABLE = 0.03

@@ -6,9 +6,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from uavlit.files import write_atomically
+from uavlit.io.files import write_atomically
 from uavlit.reporting import charts
-from uavlit.terminal import points
+from uavlit.reporting.terminal import points
 
 
 def write_page(path: Path, template: str, **content: Any) -> None:

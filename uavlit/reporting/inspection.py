@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from uavlit import drawing
-from uavlit.bins import MOST_VALUES, SIZE_BINS, binned
-from uavlit.config import ScoringConfig
+from uavlit.config.recipes import load
+from uavlit.config.schema import ScoringConfig
 from uavlit.data import formats
 from uavlit.data.classes import check_class_map, mapped_classes
 from uavlit.data.frames import read_frame
+from uavlit.data.label_cache import records_of
 from uavlit.data.records import BAD_PIXELS, Problem, Records, concatenated
-from uavlit.data.remembered import records_of
 from uavlit.data.sources import chosen_frames, chosen_split
-from uavlit.data.splitting import same_pictures, shared_sequences
+from uavlit.data.splits import same_pictures, shared_sequences
 from uavlit.errors import UserError, some_of
-from uavlit.images import encoded
-from uavlit.recipes import load
+from uavlit.evaluation.bins import MOST_VALUES, SIZE_BINS, binned
+from uavlit.io import drawing
+from uavlit.io.images import encoded
 from uavlit.reporting.charts import Series, line_chart
 from uavlit.reporting.html import write_page
 

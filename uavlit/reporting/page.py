@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from uavlit.files import read_json, read_text
+from uavlit.io.files import read_json, read_text
 from uavlit.reporting.charts import Series, line_chart
-from uavlit.reporting.evidence import FIGURES
+from uavlit.reporting.figures import FIGURES
 from uavlit.reporting.findings import findings
 from uavlit.reporting.html import signed, write_page
 

@@ -15,9 +15,9 @@ import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
-from uavlit.config import FitConfig
-from uavlit.data.mixing import Mixture
-from uavlit.data.stream import Batch, Stream
+from uavlit.config.schema import FitConfig
+from uavlit.data.mixture import Mixture
+from uavlit.data.sampling.stream import Batch, Stream
 from uavlit.errors import UserError
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from uavlit.config import FitConfig
+from uavlit.config.schema import FitConfig
 from uavlit.errors import UserError
 
 

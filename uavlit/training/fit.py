@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from uavlit.config import FitConfig
-from uavlit.data import photometric
+from uavlit.config.recipes import changed, load
+from uavlit.config.schema import FitConfig
 from uavlit.data.ahead import Reader
-from uavlit.data.mixing import read_mixture
+from uavlit.data.mixture import read_mixture
+from uavlit.data.sampling import augmentation
 from uavlit.errors import UserError
-from uavlit.folders import check_free, check_same_settings, claimed, record_settings
-from uavlit.recipes import changed, load
+from uavlit.io.folders import check_free, check_same_settings, claimed, record_settings
 from uavlit.training import tracking
 from uavlit.training.launch import train_in_processes
 from uavlit.training.run import Run
@@ -33,7 +33,7 @@ def fit(
     """`plugins` and `trainer_options` are for a launcher that has started the processes itself."""
     trainer = new_trainer(config.trainer, plugins, **trainer_options)
     # Both import a library, which is best done while `read` is still at work.
-    photometric.pipeline(config.data.augment.photometric)
+    augmentation.pipeline(config.data.augment.photometric)
     tracking.prepare(config.wandb)
     cluster = getattr(trainer.strategy, "cluster_environment", None)
     launched = cluster is not None and (cluster.creates_processes_externally or trainer.num_nodes > 1)

@@ -7,7 +7,7 @@ import torch
 from lightning import Callback, Trainer
 from tqdm import tqdm
 
-from uavlit.files import write_csv
+from uavlit.io.files import write_csv
 from uavlit.training.module import LOSS_NAMES, DetectorModule
 from uavlit.training.tracking import Tracker
 

@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from uavlit.config import FitConfig
-from uavlit.data.mixing import Mixture
+from uavlit.config.schema import FitConfig
+from uavlit.data.mixture import Mixture
 from uavlit.errors import UserError, explained_os_errors
 from uavlit.training.run import TERMINATED, Run
 from uavlit.training.trainer import new_trainer

@@ -12,11 +12,11 @@ from lightning import LightningModule
 from torch import Tensor
 
 from uavlit.allocator import keep_freed_memory
-from uavlit.card import ModelCard
-from uavlit.config import FitConfig
+from uavlit.config.card import ModelCard
+from uavlit.config.schema import FitConfig
 from uavlit.errors import UserError
 from uavlit.inference.detector import Detector
-from uavlit.inference.torch_engine import gains_from_bfloat16, torch_engine
+from uavlit.inference.engines.torch import gains_from_bfloat16, torch_engine
 from uavlit.models.checkpoint import header
 from uavlit.models.network import Network, channels_last
 from uavlit.training.capture import Captured

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from uavlit.config import OptimizerConfig
+from uavlit.config.schema import OptimizerConfig
 from uavlit.training import flat
 from uavlit.training.capture import Captured
 from uavlit.training.schedule import Rates

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from uavlit.boxes import sides
-from uavlit.card import ModelCard
-from uavlit.config import FitConfig
-from uavlit.data import windows
-from uavlit.data.mixing import Mixture
-from uavlit.data.stream import Stream
+from uavlit.config.card import ModelCard
+from uavlit.config.schema import FitConfig
+from uavlit.data.mixture import Mixture
+from uavlit.data.sampling import windows
+from uavlit.data.sampling.stream import Stream
 from uavlit.models.anchor_head import AnchorHead
 from uavlit.models.anchors import fitted_anchors, matched_share
 from uavlit.models.network import Network

@@ -9,17 +9,17 @@ import torch
 from lightning import Trainer
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from uavlit.config import FitConfig, WandbConfig
-from uavlit.data.mixing import Mixture
+from uavlit.config.schema import FitConfig, WandbConfig
+from uavlit.data.mixture import Mixture
 from uavlit.data.records import Records
 from uavlit.errors import UserError
 from uavlit.evaluation.diagnosis import Diagnosis, diagnose, headline_scores
 from uavlit.evaluation.slices import check_fields
-from uavlit.files import write_json
-from uavlit.folders import run_id
-from uavlit.inference.anatomy import anatomy
+from uavlit.inference.network_summary import anatomy
+from uavlit.io.files import write_json
+from uavlit.io.folders import run_id
 from uavlit.models.checkpoint import read_weights
-from uavlit.reporting.evidence import write_evidence
+from uavlit.reporting.figures import write_evidence
 from uavlit.reporting.page import write_report
 from uavlit.training.datamodule import DetectionData
 from uavlit.training.failures import explained_failures

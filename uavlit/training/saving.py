@@ -9,7 +9,7 @@ from lightning import Callback, Trainer
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from uavlit.files import replacing
+from uavlit.io.files import replacing
 from uavlit.training.history import History
 from uavlit.training.module import DetectorModule
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from uavlit.config import OptimizerConfig, TrainerConfig
+from uavlit.config.schema import OptimizerConfig, TrainerConfig
 
 
 @dataclass(frozen=True)

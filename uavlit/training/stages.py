@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from uavlit.config import FitConfig, SourceConfig
+from uavlit.config.recipes import changed, load, read_yaml
+from uavlit.config.schema import FitConfig, SourceConfig
 from uavlit.errors import UserError
-from uavlit.recipes import changed, load, read_yaml
 
 STAGES = "stages"  # the folder, within a run or a sweep, that holds them
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
 
-from uavlit.config import WandbConfig
+from uavlit.config.schema import WandbConfig
 
 log = logging.getLogger(__name__)
 

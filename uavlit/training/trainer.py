@@ -11,7 +11,7 @@ from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.strategies import DDPStrategy
 
-from uavlit.config import TrainerConfig
+from uavlit.config.schema import TrainerConfig
 from uavlit.errors import UserError, suggestion
 from uavlit.training.saving import AtomicCheckpointIO
 

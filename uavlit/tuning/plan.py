@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from uavlit.config import FitConfig, ModelConfig, SyntheticConfig
+from uavlit.config.recipes import changed, flattened, load
+from uavlit.config.schema import FitConfig, ModelConfig, SyntheticConfig
 from uavlit.errors import UserError
-from uavlit.recipes import changed, flattened, load
 from uavlit.training.stages import pretraining
 from uavlit.tuning.spec import Distribution, Grid, SweepConfig
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from uavlit.config import FitConfig
-from uavlit.data.mixing import read_mixture
+from uavlit.config.schema import FitConfig
+from uavlit.data.mixture import read_mixture
 from uavlit.errors import UserError
 from uavlit.evaluation.slices import check_fields
 from uavlit.models.transfer import check_has_weights

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from uavlit.evaluation.diagnosis import headline_scores
-from uavlit.files import read_json, read_text
+from uavlit.io.files import read_json, read_text
 
 ERROR_FILE, STOPPED_FILE = "error.txt", "stopped.txt"
 

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from uavlit.recipes import Section, flattened
+from uavlit.config.recipes import Section, flattened
 
 
 def _dotted(keys: Any) -> Any:

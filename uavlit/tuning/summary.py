@@ -7,7 +7,7 @@ from typing import Any
 
 from uavlit.reporting.charts import Series, line_chart
 from uavlit.reporting.html import signed, write_page
-from uavlit.terminal import points, table
+from uavlit.reporting.terminal import points, table
 from uavlit.tuning.results import Estimate, Row, Setting, settings_of
 
 

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from uavlit.cluster import ray_cluster
-from uavlit.config import FitConfig
+from uavlit.config.recipes import Recipes, changed, flattened, load
+from uavlit.config.schema import FitConfig
 from uavlit.errors import UserError
-from uavlit.files import read_json, write_atomically, write_csv, write_json
-from uavlit.folders import check_free, check_same_settings, claimed, record_settings, run_id
-from uavlit.recipes import Recipes, changed, flattened, load
+from uavlit.io.cluster import ray_cluster
+from uavlit.io.files import read_json, write_atomically, write_csv, write_json
+from uavlit.io.folders import check_free, check_same_settings, claimed, record_settings, run_id
 from uavlit.training.stages import STAGES, with_rendered_data
 from uavlit.training.tracking import Tracker
 from uavlit.tuning.placement import Request, request_for

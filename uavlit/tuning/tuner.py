@@ -12,8 +12,8 @@ from unittest.mock import patch
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
-from uavlit.files import write_atomically
-from uavlit.terminal import points
+from uavlit.io.files import write_atomically
+from uavlit.reporting.terminal import points
 from uavlit.tuning.results import ERROR_FILE, STOPPED_FILE, outcome
 from uavlit.tuning.spec import Asha
 from uavlit.tuning.worker import Job, run_trial

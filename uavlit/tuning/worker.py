@@ -11,11 +11,11 @@ import ray.train
 import ray.tune
 from lightning import Callback, Trainer
 
-from uavlit.config import FitConfig
+from uavlit.config.recipes import changed
+from uavlit.config.schema import FitConfig
 from uavlit.errors import UserError, explained_os_errors
-from uavlit.files import write_atomically
-from uavlit.folders import record_settings
-from uavlit.recipes import changed
+from uavlit.io.files import write_atomically
+from uavlit.io.folders import record_settings
 from uavlit.training.fit import fit
 from uavlit.tuning.placement import Request
 from uavlit.tuning.results import ERROR_FILE

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from uavlit.config import SourceConfig
+from uavlit.config.schema import SourceConfig
 from uavlit.data.formats import anti_uav, coco, layout, visdrone, voc, yolo
 from uavlit.data.formats.labels import Splits
 from uavlit.errors import UserError

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from uavlit.config import SourceConfig
+from uavlit.config.schema import SourceConfig
 from uavlit.data.formats import layout
 from uavlit.data.formats.labels import Labels, Splits
 from uavlit.errors import UserError
-from uavlit.files import read_json
-from uavlit.images import list_images
-from uavlit.video import VIDEO_SUFFIXES, Video
+from uavlit.io.files import read_json
+from uavlit.io.images import list_images
+from uavlit.io.video import VIDEO_SUFFIXES, Video
 
 _CAMERAS = {"IR_label.json": "IR", "RGB_label.json": "RGB", "infrared.json": "infrared", "visible.json": "visible"}
 _FRAMES_PER_SECOND = 25  # of the published videos; loose frames do not say

@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from uavlit.config import SourceConfig
+from uavlit.config.recipes import flattened
+from uavlit.config.schema import SourceConfig
 from uavlit.data.classes import pose_name
 from uavlit.data.formats import layout
 from uavlit.data.formats.labels import Labels, Splits
 from uavlit.data.metadata import field_name
 from uavlit.data.records import Problem
 from uavlit.errors import UserError
-from uavlit.files import read_json
-from uavlit.recipes import flattened
+from uavlit.io.files import read_json
 
 _STANDARD_FIELDS = {"id", "file_name", "filename", "width", "height", "license", "coco_url", "flickr_url", "path"}
 

@@ -4,14 +4,14 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from uavlit.config import SourceConfig
+from uavlit.config.schema import SourceConfig
 from uavlit.data.classes import known_pose
 from uavlit.data.formats import layout
 from uavlit.data.formats.labels import MAX_LABEL_FILE_BYTES, Labels, Splits
 from uavlit.data.records import Problem
 from uavlit.errors import UserError
-from uavlit.files import read_text
-from uavlit.images import list_images
+from uavlit.io.files import read_text
+from uavlit.io.images import list_images
 
 _Object = dict[str, str]  # the text of each tag
 

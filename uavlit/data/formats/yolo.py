@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from uavlit.boxes import from_cxcywh
-from uavlit.config import SourceConfig
+from uavlit.config.recipes import read_yaml
+from uavlit.config.schema import SourceConfig
 from uavlit.data.formats import layout
 from uavlit.data.formats.labels import MAX_LABEL_FILE_BYTES, Labels, Splits, numbers_in
 from uavlit.data.records import Problem, offsets_of
 from uavlit.errors import UserError
-from uavlit.files import read_text
-from uavlit.images import list_images
-from uavlit.recipes import read_yaml
+from uavlit.io.files import read_text
+from uavlit.io.images import list_images
 
 _FILES_AT_ONCE = 500
 _NOT_LABELS = {"classes", "labels", "train", "val", "valid", "test", "readme", "readme.dataset", "readme.roboflow"}

@@ -1,0 +1,1 @@
+"""The schema of a recipe, its loader, and the model card."""

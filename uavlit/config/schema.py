@@ -1,0 +1,299 @@
+"""The settings of a training run. docs/configuration.md explains each key."""
+
+import re
+from datetime import timedelta
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    StrictInt,
+    field_validator,
+    model_validator,
+)
+
+from uavlit.config.recipes import ClassSpec, Section
+
+
+def _as_list(value: Any) -> Any:
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError(f"a range is [lowest, highest], so write [{pair[1]}, {pair[0]}].")
+    return pair
+
+
+Ascending = AfterValidator(_ascending)
+Share = Annotated[float, Field(ge=0, le=1)]
+Fields = Annotated[
+    tuple[str, ...], BeforeValidator(lambda names: names.split(",") if isinstance(names, str) else names)
+]
+# Absolute, so that a saved config.yaml means the same from any folder and in any worker.
+FullPath = Annotated[
+    Path,
+    BeforeValidator(lambda path: str(path) if isinstance(path, int | float) else path),
+    AfterValidator(lambda path: path.expanduser().resolve()),
+]
+
+
+class FusionConfig(Section):
+    init: float | None = 1.0
+    learn: bool = True
+
+
+class ModelConfig(Section):
+    size: Literal["n", "s", "m"] = "s"
+    backbone: str = "csp"
+    backbone_args: dict[str, Any] = Field(default_factory=dict)
+    pretrained: bool = False
+    strides: tuple[Literal[4, 8, 16, 32, 64], ...] = (8, 16, 32)
+    head: Literal["anchor_free", "anchor"] = "anchor_free"
+    fit_anchors: bool = True
+    fusion: FusionConfig = FusionConfig()
+    init_from: FullPath | None = None
+    transfer: Literal["full", "frozen_backbone"] = "full"
+    frozen_layers: PositiveInt | None = None
+    frozen_statistics: bool = True
+
+    @field_validator("strides")
+    @classmethod
+    def _doubling(cls, strides: tuple[int, ...]) -> tuple[int, ...]:
+        if len(strides) < 2 or any(coarse != 2 * fine for fine, coarse in pairwise(strides)):
+            raise ValueError("give two or more strides, each twice the one before, such as [8, 16, 32].")
+        return strides
+
+    @property
+    def is_timm(self) -> bool:
+        return self.backbone not in ("csp", "plain")
+
+    @model_validator(mode="after")
+    def _options_fit_the_backbone(self) -> Self:
+        if not self.is_timm and (self.pretrained or self.backbone_args):
+            raise ValueError(
+                f"pretrained and backbone_args need a timm backbone. For {self.backbone}, give weights in init_from."
+            )
+        if self.backbone != "csp" and self.frozen_layers:
+            raise ValueError("frozen_layers counts the layers of the csp backbone. Set it to null.")
+        return self
+
+
+class SourceConfig(Section):
+    path: Annotated[tuple[FullPath, ...], BeforeValidator(_as_list)] = ()
+    split: str | None = None
+    fraction: Share = 1.0
+    subset_seed: NonNegativeInt = 0
+    exclude_poses: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    class_map: dict[str, str | None] = Field(default_factory=dict)
+    name_pattern: str | None = None
+    fps: PositiveFloat | None = None
+    voc_origin: Literal[0, 1] = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str | Path | list | tuple | None) else value
+
+    @field_validator("name_pattern")
+    @classmethod
+    def _has_named_groups(cls, pattern: str | None) -> str | None:
+        try:
+            if pattern is None or re.compile(pattern).groupindex:
+                return pattern
+        except re.error as error:
+            raise ValueError(f"this is not a regular expression ({error}).") from None
+        raise ValueError(r"it needs a named group, such as (?P<altitude_m>\d+).")
+
+
+READING_KEYS = {"class_map", "name_pattern", "fps", "voc_origin"}  # of a source: those that hold for all its splits
+
+
+class SyntheticConfig(SourceConfig):
+    count: Literal["match_real"] | PositiveInt | None = None
+
+
+class AugmentConfig(Section):
+    scale: Annotated[tuple[PositiveFloat, PositiveFloat], Ascending] = (0.5, 1.5)
+    mosaic: Share = 1.0
+    on_object: Share = 0.7
+    flip: Share = 0.5
+    photometric: tuple[ClassSpec, ...] = (
+        ClassSpec(
+            class_path="albumentations.ColorJitter",
+            init_args={"brightness": 0.4, "contrast": 0.0, "saturation": 0.7, "hue": 0.0, "p": 1.0},
+        ),
+    )
+
+
+class DataConfig(Section):
+    real: SourceConfig = SourceConfig()
+    synthetic: SyntheticConfig = SyntheticConfig()
+    synthetic_ratio: Share | None = 0.5
+    val: SourceConfig = SourceConfig()
+    test: dict[str, SourceConfig] = Field(default_factory=dict)
+    sampling: Literal["windows", "resize"] = "windows"
+    zoom: Literal["auto"] | Annotated[float, Field(ge=1 / 64, le=4)] = "auto"
+    image_size: Annotated[int, Field(ge=32, le=8192)] = 320
+    batch_size: PositiveInt = 32
+    augment: AugmentConfig = AugmentConfig()
+    thermal_range: Annotated[tuple[float, float], Ascending] | None = None
+    cache_mb: NonNegativeFloat | None = None
+    workers: NonNegativeInt | None = None
+
+    @model_validator(mode="after")
+    def _zoom_needs_windows(self) -> Self:
+        if self.sampling == "resize" and self.zoom not in ("auto", 1):
+            raise ValueError("zoom is for sampling: windows. With resize, image_size sets the scale.")
+        return self
+
+
+class OptimizerConfig(Section):
+    name: Literal["muon", "sgd", "adamw"] = "muon"
+    lr: PositiveFloat = 0.004
+    fusion_lr_factor: NonNegativeFloat = 5.0
+    final_lr_factor: Share = 0.01
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    weight_decay: NonNegativeFloat | None = None
+    clip_norm: PositiveFloat | None = 10.0
+    accumulate_to: PositiveInt | None = None
+    warmup_fraction: Share = 0.05
+    warmup_epochs: NonNegativeFloat = 0
+    warmup_steps: NonNegativeInt = 0
+    warmup_bias_lr: NonNegativeFloat = 0
+    warmup_momentum: Annotated[float, Field(ge=0, lt=1)] | None = None
+    average: Literal["recent", "yolov5"] = "recent"
+
+
+class CameraConfig(Section):
+    fov_deg: Annotated[float, Field(gt=0, lt=180)]
+    width_px: PositiveInt
+    object_m: PositiveFloat
+
+
+class EvalConfig(Section):
+    conf: Share = 0.001
+    nms_iou: Share = 0.6
+    reference_size: PositiveInt | None = None
+    max_size: PositiveFloat | None = None
+    tile: Annotated[int, Field(ge=128)] | None = None
+    by: Annotated[tuple[Fields, ...], BeforeValidator(_as_list)] = ()
+    resamples: NonNegativeInt = 200
+    gallery: NonNegativeInt = 12
+    recall: Share = 0.8
+    false_alarms: NonNegativeFloat = 0.1
+    camera: CameraConfig | None = None
+
+
+class ScoringConfig(SourceConfig):
+    """What `validate`, `score` and `inspect` take: a source's keys, and the `eval` keys, prefixed or not."""
+
+    eval: EvalConfig = EvalConfig()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_eval_keys(cls, keys: Any) -> Any:
+        bare = {key: value for key, value in keys.items() if key in EvalConfig.model_fields}
+        rest = {key: value for key, value in keys.items() if key not in bare}
+        return rest | {"eval": {**keys.get("eval", {}), **bare}} if bare else keys
+
+
+class WandbConfig(Section):
+    mode: Literal["auto", "online", "offline", "disabled"] = "auto"
+    project: str = "uavlit"
+    entity: str | None = None
+    group: str | None = None
+    name: str | None = None
+
+
+class TrainerConfig(Section):
+    """The keys that uavlit acts on. All others go to Lightning's Trainer as they are."""
+
+    model_config = ConfigDict(extra="allow")
+
+    max_epochs: NonNegativeInt | None = None
+    max_steps: NonNegativeInt | None = None
+    max_time: str | None = None
+    precision: Literal["auto", "bf16-mixed", "32-true"] = "auto"
+    capture: bool = True
+    fuse_norms: bool = True
+    # Counts only: to Lightning, 1.0 means "all".
+    val_check_interval: Annotated[StrictInt, Field(gt=0)] | None = None
+    check_val_every_n_epoch: PositiveInt | None = None
+    limit_train_batches: Annotated[StrictInt, Field(gt=0)] | None = None
+    limit_val_batches: Annotated[StrictInt, Field(ge=0)] | None = None
+    log_every_n_steps: PositiveInt = 20
+    checkpoint_seconds: NonNegativeFloat = 30
+    enable_progress_bar: bool = True
+    callbacks: Annotated[tuple[ClassSpec, ...], BeforeValidator(_as_list)] = ()
+    logger: Annotated[tuple[ClassSpec, ...], BeforeValidator(lambda value: _as_list(value or None))] = ()
+
+    @field_validator("max_epochs", "max_steps", mode="before")
+    @classmethod
+    def _minus_one_is_no_limit(cls, value: Any) -> Any:
+        return None if value == -1 else value
+
+    @field_validator("precision", mode="before")
+    @classmethod
+    def _short_precision_names(cls, value: Any) -> Any:
+        return {"32": "32-true", "bf16": "bf16-mixed"}.get(str(value), value)
+
+    @field_validator("max_time", mode="before")
+    @classmethod
+    def _duration(cls, value: Any) -> str | None:
+        if isinstance(value, dict) and set(value) <= {"days", "hours", "minutes", "seconds"}:
+            value = timedelta(**value)
+        if isinstance(value, timedelta):
+            value = f"00:00:00:{value.total_seconds():02.0f}"
+        if value is not None and not re.fullmatch(r"\d+:\d+:\d+:\d+", str(value)):
+            raise ValueError(f"write {value} as DD:HH:MM:SS. Five minutes is 00:00:05:00.")
+        return value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_budget(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and all(
+            keys.get(key) in (None, -1) for key in ("max_epochs", "max_steps", "max_time")
+        ):
+            return keys | {"max_epochs": 100}
+        return keys
+
+    @property
+    def max_seconds(self) -> float | None:
+        if self.max_time is None:
+            return None
+        days, hours, minutes, seconds = map(int, self.max_time.split(":"))
+        return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds).total_seconds()
+
+
+class RenderConfig(Section):
+    """Settings of `uavlit sim` for a source that has no path. `backgrounds: real` stands for the real source."""
+
+    real: dict[str, Any] | None = None
+    synthetic: dict[str, Any] | None = None
+
+
+class FitConfig(Section):
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    model: ModelConfig = ModelConfig()
+    data: DataConfig = DataConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    eval: EvalConfig = EvalConfig()
+    wandb: WandbConfig = WandbConfig()
+    trainer: TrainerConfig = Field(default_factory=TrainerConfig)
+    render: RenderConfig = RenderConfig()
+    pretrain: dict[str, Any] | None = None  # the keys that differ in a first stage, on the synthetic source alone
+
+    @model_validator(mode="after")
+    def _size_fits_the_strides(self) -> Self:
+        if self.data.image_size % self.model.strides[-1]:
+            raise ValueError(f"data.image_size must be a multiple of the coarsest stride, {self.model.strides[-1]}.")
+        return self

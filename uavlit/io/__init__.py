@@ -1,0 +1,1 @@
+"""Text, images, video, and the guard on what is written."""

@@ -1,0 +1,99 @@
+"""The one way from a file to pixels: upright, (height, width, 3), RGB, 8 bits."""
+
+import os
+from datetime import datetime
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image
+
+from uavlit.errors import UserError
+from uavlit.io.files import write_atomically
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+MAX_PIXELS = 170_000_000
+TOO_LARGE = f"the image has more than {MAX_PIXELS // 10**6} megapixels, the limit"
+PADDING_GREY = 114
+
+ThermalRange = tuple[float, float] | None
+
+
+def is_image(name: str) -> bool:
+    # Hidden files include the "._" twins that macOS leaves in archives and on memory cards.
+    return name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith(".")
+
+
+def list_images(folder: Path) -> list[str]:
+    """Every image at or below a folder, sorted."""
+    found = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        folders[:] = [
+            name for name in folders if name[0] != "." and os.path.realpath(parent + os.sep + name) not in visited
+        ]
+        found += [parent + os.sep + name for name in names if is_image(name)]
+    return sorted(found)
+
+
+def read_image(path: Path | str, thermal_range: ThermalRange = None) -> np.ndarray:
+    """Decodes colour, grey or 16-bit files, turned as their EXIF orientation says."""
+    content = np.fromfile(path, np.uint8)
+    pixels = cv2.imdecode(content, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH) if content.size else None
+    if pixels is None:
+        raise UserError(f"{path} is not a readable image: it is empty, cut short or damaged. Replace or remove it.")
+    if pixels.dtype != np.uint8:
+        pixels = to_eight_bits(pixels, thermal_range)
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if pixels.ndim == 2 else cv2.COLOR_BGR2RGB)
+
+
+def capture_time(exif: Image.Exif) -> datetime | None:
+    """By the camera's own clock."""
+    stamp = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+    try:
+        return datetime.strptime(str(stamp), "%Y:%m:%d %H:%M:%S") if stamp else None
+    except ValueError:
+        return None
+
+
+def to_eight_bits(counts: np.ndarray, thermal_range: ThermalRange) -> np.ndarray:
+    """Spreads a range of sensor counts over 0..255: the given one, or else the frame's own."""
+    values = np.nan_to_num(counts.astype(np.float32))
+    if thermal_range:
+        low, high = thermal_range
+    else:
+        # The median keeps a lone dead or hot pixel from setting the range.
+        smooth = cv2.medianBlur(values, 3)
+        basis = smooth if smooth.max() > smooth.min() else values
+        low, high = float(basis.min()), float(basis.max())
+    return np.clip((values - low) * (255 / max(high - low, 1e-9)) + 0.5, 0, 255).astype(np.uint8)
+
+
+def scaled_size(size_wh: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
+    return np.maximum(np.round(size_wh * scale), 1).astype(np.int64)
+
+
+def resized(image: np.ndarray, size_wh: np.ndarray) -> np.ndarray:
+    width, height = map(int, size_wh)
+    if (height, width) == image.shape[:2]:
+        return image
+    return cv2.resize(
+        image, (width, height), interpolation=cv2.INTER_AREA if width < image.shape[1] else cv2.INTER_LINEAR
+    )
+
+
+def crop_around(image: np.ndarray, centre: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """A square, grey where it leaves the image, and the place of its top left corner."""
+    corner = np.round(centre - side / 2)
+    shift = np.array([[1, 0, -corner[0]], [0, 1, -corner[1]]], np.float64)
+    return cv2.warpAffine(image, shift, (side, side), flags=cv2.INTER_NEAREST, borderValue=(PADDING_GREY,) * 3), corner
+
+
+def encoded(image: np.ndarray, suffix: str = ".jpg", quality: int = 92) -> bytes:
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix.lower() in (".jpg", ".jpeg") else []
+    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+
+
+def write_image(path: Path, image: np.ndarray, quality: int = 92) -> None:
+    write_atomically(path, encoded(image, path.suffix, quality))
