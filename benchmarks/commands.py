@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import uavlit
-from uavlit.io.images import list_images
+from uavlit.io.listing import list_images
 from uavlit.reporting.terminal import table
 
 POSITIONAL = ("path", "folders")

@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from uavlit.io.files import read_json
 from uavlit.io.images import encoded
+from uavlit.io.text import read_json
 
 BOXES_PER_IMAGE = 10
 SIDE, BOX = 32, 6.4  # pixels, of a frame and of an object

@@ -22,10 +22,11 @@ import yaml
 
 import uavlit
 from uavlit.boxes import centres, sides
-from uavlit.config.schema import SourceConfig
-from uavlit.data.sources import read_training
-from uavlit.io.files import read_json
-from uavlit.reporting.terminal import points, table
+from uavlit.config.schema import DataConfig, SourceConfig
+from uavlit.data.mixture import read_mixture
+from uavlit.io.text import read_json
+from uavlit.reporting.findings import points
+from uavlit.reporting.terminal import table
 
 PEER_BATCH = 16
 # The peer must not report home or install anything.
@@ -44,8 +45,8 @@ class Outcome:
 
 def as_yolo(data: Path, folder: Path) -> Path:
     """Any format as the peer wants it, and away from the data, where it would write its caches."""
-    train, val = read_training(SourceConfig(path=(data,)))
-    assert val is not None
+    mixture = read_mixture(DataConfig(real=SourceConfig(path=(data,))))
+    train, val = mixture.train, mixture.val
     for split, records in {"train": train, "val": val.with_classes_first(train.classes, train.category_ids)}.items():
         for kind in ("images", "labels"):
             (folder / kind / split).mkdir(parents=True)

@@ -13,7 +13,7 @@ from lightning import Callback
 
 import uavlit
 from uavlit.config.schema import SourceConfig
-from uavlit.data.sources import read_source
+from uavlit.data.sources import read_training
 
 STEPS = 200
 
@@ -30,7 +30,7 @@ class Watch(Callback):
             )
 
 
-decoded_mb = read_source(SourceConfig(path=(Path(argv[1]),))).sizes.prod(1).sum() * 3 / 2**20
+decoded_mb = read_training(SourceConfig(path=(Path(argv[1]),)), with_val=False)[0].sizes.prod(1).sum() * 3 / 2**20
 for share in (0.1, 1.0):
     print(f"{share:.0%} of {decoded_mb:.0f} MiB cached: ", end="")
     keys = {

@@ -16,7 +16,8 @@ from typing import Any
 
 import uavlit
 from uavlit.config.recipes import Recipes
-from uavlit.io.files import read_json, write_json
+from uavlit.io.files import write_json
+from uavlit.io.text import read_json
 
 # Only the final score is wanted.
 QUIET = {

@@ -1,5 +1,7 @@
 """The user's training frames, to render targets into."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,10 +10,15 @@ import numpy as np
 from uavlit.config.schema import SourceConfig
 from uavlit.data.formats import recognise
 from uavlit.data.records import STILL
-from uavlit.data.sources import read_source, read_training
+from uavlit.data.seen import Seen
+from uavlit.data.sources import chosen_frames, read_training
+from uavlit.data.split_file import found_again
+from uavlit.data.splits import TooFewToSplitError, hold_out
+from uavlit.data.subsets import without_poses
 from uavlit.errors import UserError
 from uavlit.io.files import digest
 from uavlit.io.images import read_image
+from uavlit.io.thermal import ThermalRange
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,32 +29,43 @@ class Background:
     labels: np.ndarray  # (n,) as in Records
     ignored: np.ndarray  # (n,)
     poses: np.ndarray  # (n,)
+    thermal_range: ThermalRange = None
 
     def read(self) -> np.ndarray:
-        return read_image(self.path)
+        return read_image(self.path, self.thermal_range)
 
     def objects(self, label: int) -> np.ndarray:
         return self.boxes[(self.labels == label) & ~self.ignored]
 
 
-def load_backgrounds(source: SourceConfig) -> tuple[list[Background], tuple[str, ...]]:
-    """The training frames that `fit` would take from the same source, and its classes."""
+def load_backgrounds(
+    source: SourceConfig, thermal_range: ThermalRange, earlier: Sequence[str] = ()
+) -> tuple[list[Background], tuple[str, ...]]:
+    """The training frames that `fit` would take from the same source, and its classes.
+
+    A set that is being continued keeps to its `earlier` backgrounds, given by their files' digests.
+    """
     for path in source.path:
         held_out = {"val", "valid", "validation", "test"}
         folder = path.parent if path.name == "images" else path
         if folder.name.casefold() in held_out or recognise(path, source)[1].keys() <= held_out:
             raise UserError(f"backgrounds: {path} holds validation or test frames. Give the training frames.")
-    # Without a val split `fit` holds some frames out, unless too few have objects for it to train on them at all.
-    whole = read_source(source.model_copy(update={"fraction": 1.0}))
-    trainable = np.count_nonzero(whole.count_per_frame(~whole.ignored)) > 1
-    records = read_training(source, hold_out_validation=bool(trainable))[0]
+    records = read_training(source, with_val=False)[0]
+    if earlier:
+        digests = np.array([int(text[:16], 16) for text in earlier], np.uint64)
+        records = without_poses(found_again(digests, records, "background"), source.exclude_poses)
+    else:
+        if not any("val" in recognise(path, source)[1] for path in source.path) and records.has_objects.sum() > 1:
+            with suppress(TooFewToSplitError):
+                records = hold_out(records, Seen())[0]
+        records = chosen_frames(records, source)
     if not len(records):
         raise UserError(f"backgrounds: {source.path[0]} gives no training frame. Check the path and the fraction.")
     if (records.positions != STILL).any():
         raise UserError(f"backgrounds: {source.path[0]} holds videos. Save the frames as image files and give those.")
-    columns = records.boxes, records.labels, records.ignored, records.poses
-    backgrounds = [
-        Background(Path(path), digest(path), *(column[records.span(frame)] for column in columns))
-        for frame, path in enumerate(records.paths)
-    ]
+    backgrounds = []
+    for frame, path in enumerate(records.paths):
+        span = records.span(frame)
+        labels = records.boxes[span], records.labels[span], records.ignored[span], records.poses[span]
+        backgrounds.append(Background(Path(path), digest(path), *labels, thermal_range))
     return backgrounds, records.classes

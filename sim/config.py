@@ -138,6 +138,7 @@ class SimConfig(Section):
     hours: Annotated[tuple[Hour, Hour], Ascending] = (7, 17)
     meshes: tuple[MeshConfig, ...] = ()  # targets to use instead of the built-in ones
     backgrounds: SourceConfig = SourceConfig()
+    thermal_range: Annotated[tuple[float, float], Ascending] | None = None  # of 16-bit backgrounds, as in `fit`
     background_share: Share = 1.0  # of the frames; the others show built-in scenes
 
     simuav: SimUavConfig = SimUavConfig()

@@ -1,6 +1,7 @@
 """What the rendered targets should be like: from the settings, or as measured in the user's frames."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import cv2
@@ -23,6 +24,11 @@ _CLASS_WORDS = {
     "people": re.compile("person|people|pedestrian|human|walker|swimmer", re.IGNORECASE),
     "drones": re.compile("drone|uav|quad|multi.?rotor", re.IGNORECASE),
 }
+_NOT_DRAWN_AS_TARGETS = re.compile(
+    r"(?<![a-z])(car|van|truck|bus|\w*vehicle|\w*cycle|\w*bike|motor|scooter|boat|ship|bird|\w*plane|aircraft|helicopter"
+    r"|animal|dog|cow|sheep|horse|deer)(e?s)?(?![a-z])",
+    re.IGNORECASE,
+)
 _SUBJECTS = {"simuav": "drones", "drones": "drones", "archangel": "people", "people": "people"}
 _CLASS_NAMES = {"people": "person", "drones": "drone"}
 
@@ -56,12 +62,13 @@ class Style:
     sizes_px: np.ndarray = field(default_factory=lambda: np.zeros(0))  # of the real objects, without their margins
 
 
-def choose_style(config: SimConfig) -> Style:
+def choose_style(config: SimConfig, earlier_backgrounds: Sequence[str] = ()) -> Style:
     subject = _SUBJECTS.get(config.scenario)
     if subject and not config.backgrounds.path:
+        _check_can_be_drawn(config.class_name or "", config)
         return Style(subject, (config.class_name or _CLASS_NAMES[subject],), 0, bool(config.sensor.thermal))
 
-    backgrounds, classes = load_backgrounds(config.backgrounds)
+    backgrounds, classes = load_backgrounds(config.backgrounds, config.thermal_range, earlier_backgrounds)
     if not any(len(background.boxes) for background in backgrounds):
         if not subject:
             raise UserError(
@@ -69,6 +76,7 @@ def choose_style(config: SimConfig) -> Style:
             )
         classes = classes or (config.class_name or _CLASS_NAMES[subject],)
     label = _target_label(config.class_name, subject, classes, backgrounds)
+    _check_can_be_drawn(classes[label], config)
     boxes = np.concatenate([background.objects(label) for background in backgrounds])
     thermal, looseness = _measure(backgrounds[:: -(-len(backgrounds) // MEASURED_FRAMES)], label)
     return Style(
@@ -80,6 +88,15 @@ def choose_style(config: SimConfig) -> Style:
         looseness,
         np.sqrt(looseness.tight_sides(boxes).prod(1)),
     )
+
+
+def _check_can_be_drawn(name: str, config: SimConfig) -> None:
+    is_ours = any(word.search(name) for word in _CLASS_WORDS.values())
+    if _NOT_DRAWN_AS_TARGETS.search(name) and not is_ours and not config.meshes:
+        raise UserError(
+            f"The renderer's targets are people or drones, and they would be labelled '{name}'. Choose another class "
+            "with --class_name, or give models of your own in meshes."
+        )
 
 
 def _target_label(name: str | None, subject: str | None, classes: tuple[str, ...], frames: list[Background]) -> int:

@@ -4,8 +4,6 @@ Each worker keeps to one clip at a time, because a clip's frames share a scene t
 """
 
 import os
-import threading
-import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
@@ -18,6 +16,7 @@ import loky
 
 from uavlit.errors import UserError
 from uavlit.io.cluster import ray_cluster
+from uavlit.io.process import exit_with
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.frames import Frame, FrameMaker
 from uavlit.simulation.style import Style
@@ -84,14 +83,8 @@ def _actor(config: SimConfig, style: Style, stack: ExitStack) -> Worker:
 def _prepare_process(config: SimConfig, style: Style, parent: int) -> None:
     global _maker
     cv2.setNumThreads(1)
-    threading.Thread(target=_exit_when_orphaned, args=(parent,), daemon=True).start()
+    exit_with(parent)
     _maker = FrameMaker(config, style)
-
-
-def _exit_when_orphaned(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
 
 
 def _make_in_process(index: int) -> Frame:

@@ -18,13 +18,14 @@ import yaml
 from uavlit.boxes import areas, centres, sides, to_xywh
 from uavlit.config.recipes import flattened, to_yaml
 from uavlit.errors import UserError, some_of
-from uavlit.io.files import digest, read_json, replacing, write_atomically, write_json
+from uavlit.io.files import digest, replacing, write_atomically, write_json
+from uavlit.io.listing import SIM_MANIFEST
+from uavlit.io.text import read_json
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.frames import Frame
 from uavlit.simulation.style import Style
 
 FORMAT_VERSION = 1
-MANIFEST = "sim.json"
 Record = dict[str, Any]
 
 # What may change between a run and its resumption, as it changes no frame.
@@ -45,10 +46,17 @@ def _manifest(config: SimConfig, style: Style) -> dict[str, Any]:
     }
 
 
+def earlier_backgrounds(out: Path) -> list[str]:
+    """The digests of those that the frames in `out` were rendered over."""
+    if not (out / "records").is_dir():
+        return []
+    return [entry.split()[0] for entry in read_json(out / SIM_MANIFEST)["background_files"]]
+
+
 def refuse_foreign(out: Path) -> None:
     """Frames go only into a folder that is new, empty or our own."""
     names = {path.name for path in out.iterdir()} if out.is_dir() else set()
-    if MANIFEST not in names and names - {".lock", f".partial-{MANIFEST}"}:
+    if SIM_MANIFEST not in names and names - {".lock", f".partial-{SIM_MANIFEST}"}:
         raise UserError(f"{out} already holds something else. Choose a new or empty folder for --out.")
 
 
@@ -58,13 +66,15 @@ class Writer:
         manifest = _manifest(config, style)
         if self.count():
             self._check_resumable(manifest, resume)
-        write_json(out / MANIFEST, manifest)
+        write_json(out / SIM_MANIFEST, manifest)
         write_atomically(out / "sim.yaml", to_yaml(config.model_copy(update={"workers": None, "address": None})))
 
     def _check_resumable(self, manifest: dict[str, Any], resume: bool) -> None:
         if not resume:
             raise UserError(f"{self.out} already holds rendered frames. Add --resume, or choose another --out.")
-        old, new = dict(flattened(read_json(self.out / MANIFEST))), dict(flattened(manifest))
+        saved = read_json(self.out / SIM_MANIFEST)
+        saved["settings"].setdefault("thermal_range", manifest["settings"]["thermal_range"])  # 0.1 had no such key
+        old, new = dict(flattened(saved)), dict(flattened(manifest))
         if changed := [key.removeprefix("settings.") for key in old | new if old.get(key) != new.get(key)]:
             raise UserError(
                 f"{self.out} was rendered with other values of {some_of(changed)}. "

@@ -24,7 +24,7 @@ from uavlit.config.schema import FitConfig, SourceConfig
 from uavlit.data.mixture import read_mixture
 from uavlit.data.records import STILL, Records, offsets_of
 from uavlit.data.sampling.stream import Stream
-from uavlit.data.sources import read_scored
+from uavlit.data.sources import chosen_frames, read_scored
 
 ROW = "0 0.5 0.5 0.2 0.1\n"
 TINY = {
@@ -107,7 +107,8 @@ def make_coco(root, frames, categories, split="train"):
 
 
 def read(path, split="train", **keys):
-    return read_scored(SourceConfig(path=path, **keys), split)
+    source = SourceConfig(path=path, **keys)
+    return chosen_frames(read_scored(source, split).records, source)
 
 
 def config_for(data, keys=None):
@@ -162,6 +163,7 @@ def truth_of(frames, classes=("thing",), size_wh=(640, 640), **metadata):
         faults=np.zeros(count, int),
         times=np.zeros(count, int),
         thumbnails=np.zeros((count, 64), np.uint8),
+        digests=np.arange(1, count + 1, dtype=np.uint64),
         offsets=offsets_of([len(frame) for frame in frames]),
         boxes=np.array([row[:4] for row in rows], float).reshape(-1, 4),
         labels=np.array([row[4] for row in rows], int),

@@ -7,8 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-import torch
-from support import command, make_yolo, start, tiny_recipe, weights, write
+from support import command, make_yolo, start, tiny_recipe, write
 
 from uavlit import UserError
 from uavlit.config.recipes import load
@@ -97,7 +96,7 @@ finally: print({"numpy", "torch", "pydantic"} & set(sys.modules))"""
 
 LAYERS = [
     {"cli", "__main__", "__init__"},
-    {"api"},
+    {"commands"},
     {"tuning"},
     {"training"},
     {"simulation", "reporting"},
@@ -124,27 +123,6 @@ def test_imports_run_one_way():
                     assert own in CONFINED.get(package, {own}), (file, package)
                     if package == "uavlit" and inner in depth and inner != own and depth.get(own) != 0:
                         assert depth.get(own, len(LAYERS)) < depth[inner], (file, inner)
-
-
-def test_a_new_process_trains_on_and_says_the_same_as_one_that_has_torch(tmp_path):
-    """Only a new one reads its data in a child."""
-    data = make_yolo(tmp_path / "data", 12, 0)
-    write(data / "images/train/train000.png", "")
-    words = ["fit", "--config", tiny_recipe(tmp_path, data), "--out"]
-    process = start(*words, tmp_path / "new")
-    message = process.communicate(timeout=100)[1]
-    assert process.returncode == 0
-    assert (message.count("1 of 12 training images are unusable"), message.count("are held out")) == (1, 1)
-    assert command(*words, tmp_path / "old")[0] == 0
-    torch.testing.assert_close(weights(tmp_path / "new"), weights(tmp_path / "old"), atol=0, rtol=0)
-
-
-def test_an_error_in_reading_ahead_reaches_the_caller(tmp_path):
-    script = """from uavlit.config.schema import DataConfig; from uavlit.data.ahead import reading_ahead
-with reading_ahead(config := DataConfig(real="nowhere")) as read: read(config)"""
-    message = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path).stderr
-    assert message.count("Traceback") == 1
-    assert "nowhere does not exist" in message
 
 
 def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):

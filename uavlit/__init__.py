@@ -1,6 +1,48 @@
-"""Train detectors of tiny objects in UAV imagery. Each command is a function of the same name."""
+"""Train detectors of tiny objects in UAV imagery. Each command is a function of the same name.
 
-from uavlit.api import export, fit, inspect, predict, report, score, sim, sweep, validate
-from uavlit.errors import UserError
+A mistake of the caller's raises `uavlit.UserError`. Every name is imported when it is first used.
+"""
 
-__all__ = ["UserError", "export", "fit", "inspect", "predict", "report", "score", "sim", "sweep", "validate"]
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from uavlit.errors import IncompleteError, UserError, explained_os_errors
+
+if TYPE_CHECKING:
+    from uavlit.commands.export import export
+    from uavlit.commands.fit import fit
+    from uavlit.commands.inspect import inspect
+    from uavlit.commands.predict import predict
+    from uavlit.commands.report import report
+    from uavlit.commands.score import score
+    from uavlit.commands.sim import sim
+    from uavlit.commands.sweep import sweep
+    from uavlit.commands.validate import validate
+
+__version__ = "0.2.0"
+__all__ = [
+    "IncompleteError",
+    "UserError",
+    "export",
+    "fit",
+    "inspect",
+    "predict",
+    "report",
+    "score",
+    "sim",
+    "sweep",
+    "validate",
+]
+
+_NOT_COMMANDS: dict[str, str] = {}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'uavlit' has no attribute '{name}'")
+    with explained_os_errors():
+        return getattr(import_module(_NOT_COMMANDS.get(name, f"uavlit.commands.{name}")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

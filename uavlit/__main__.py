@@ -1,5 +1,5 @@
 import sys
 
-from uavlit.cli import main
+from uavlit.cli import run
 
-sys.exit(main())
+sys.exit(run())

@@ -1,15 +1,17 @@
-"""The command line: a thin shell round `uavlit.api`."""
+"""The command line: a thin shell round the functions in `uavlit.commands`."""
 
 import argparse
 import io
 import json
-import logging
+import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from uavlit import api
-from uavlit.errors import UserError, suggestion
+import uavlit
+from uavlit.errors import TERMINATED, UserError, suggestion
+from uavlit.io.process import logging_to_terminal, tune_own_process
 from uavlit.reporting import terminal
 
 _KEYS_HELP = "Any key can be set as --any.key VALUE, with VALUE in YAML. docs/configuration.md lists the keys."
@@ -23,6 +25,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> _Parser:
     parser = _Parser(prog="uavlit", description="Train detectors of tiny objects in UAV imagery.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"uavlit {uavlit.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     ckpt = (
         "--ckpt",
@@ -39,6 +42,10 @@ def _parser() -> _Parser:
     page = ("--out", {"metavar": "DIR", "help": "where to write the results and report.html"})
     resume = ("--resume", {"action": "store_true", "help": "continue what is in --out"})
     address = ("--address", {"metavar": "RAY", "help": "a Ray cluster to work on"})
+    overwrite = (
+        "--overwrite",
+        {"action": "store_true", "help": "replace files that uavlit did not write, or could not write again"},
+    )
 
     def command(name: str, summary: str, *options: tuple[str, Any]) -> None:
         epilog = _KEYS_HELP if name in _TAKE_KEYS else None
@@ -46,8 +53,8 @@ def _parser() -> _Parser:
         for flag, settings in options:
             subparser.add_argument(flag, **settings)
 
-    command("fit", "train a detector", config, out, resume)
-    command("validate", "score a detector, and show where it fails", ckpt, data, split, page, device)
+    command("fit", "train a detector", config, out, resume, overwrite)
+    command("validate", "score a detector, and show where it fails", ckpt, data, split, page, device, overwrite)
     command(
         "score",
         "the same for any detector's COCO results",
@@ -55,6 +62,7 @@ def _parser() -> _Parser:
         split,
         ("--predictions", {"required": True, "metavar": "FILE"}),
         page,
+        overwrite,
     )
     command(
         "predict",
@@ -65,11 +73,16 @@ def _parser() -> _Parser:
             {"required": True, "help": "an image, a folder, a video, a stream's address or a camera's number"},
         ),
         ("--out", {"required": True, "metavar": "FILE", "help": ".json, or .jsonl to have it written as it goes"}),
-        ("--conf", {"type": float, "help": "the lowest score kept; default: the checkpoint's best-F1 threshold"}),
+        ("--conf", {"type": float, "help": "the lowest score kept; default: the detector's stored threshold"}),
         ("--draw", {"metavar": "DIR", "help": "write annotated images or video here"}),
         ("--every", {"type": int, "default": 1, "metavar": "N", "help": "take every N-th frame"}),
         ("--tile", {"type": int, "metavar": "PIXELS", "help": "default: only frames above 4.2 megapixels are tiled"}),
         device,
+        (
+            "--reconnect",
+            {"type": float, "default": 30, "metavar": "SECONDS", "help": "how long a lost stream is tried again"},
+        ),
+        overwrite,
     )
     command(
         "export",
@@ -78,6 +91,7 @@ def _parser() -> _Parser:
         ("--out", {"required": True, "metavar": "FILE.onnx"}),
         ("--size", {"type": int, "nargs": 2, "metavar": ("H", "W"), "help": "a fixed input size; default: any size"}),
         ("--half", {"action": "store_true", "help": "float16 weights"}),
+        overwrite,
     )
     command(
         "inspect",
@@ -86,6 +100,7 @@ def _parser() -> _Parser:
         ("synthetic", {"nargs": "?", "metavar": "SYNTHETIC", "help": "a second set to compare it with"}),
         ("--json", {"action": "store_true"}),
         ("--out", {"metavar": "DIR", "help": "write a page with a contact sheet here"}),
+        overwrite,
     )
     command(
         "sim",
@@ -108,12 +123,14 @@ def _parser() -> _Parser:
         ("--gpus-per-trial", {"type": float, "metavar": "X"}),
         ("--dry-run", {"action": "store_true", "help": "check and list the trials, and run none"}),
         resume,
+        overwrite,
     )
     command(
         "report",
         "write one report.html for a run, a sweep, or several runs",
         ("folders", {"nargs": "+", "metavar": "DIR"}),
         ("--out", {"metavar": "FILE", "help": "default: in the folder; for several, in the current one"}),
+        overwrite,
     )
     return parser
 
@@ -152,24 +169,35 @@ def _value(key: str, text: str) -> Any:
     return parse_yaml(text, f"--{key}")
 
 
-def main(words: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a class's name need not fit the terminal's encoding
-    log = logging.getLogger("uavlit")
-    handler = logging.StreamHandler()
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
+def run() -> int:
+    """The entry point of a process that is uavlit's own, and so may be set up to suit it."""
+    tune_own_process()
+    if sys.argv[1:2] != ["fit"]:  # where Lightning waits for the end of the step
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))  # so that open files are finished
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a class's name need not fit the terminal's encoding
     try:
-        arguments = _parsed(sys.argv[1:] if words is None else words)
-        command, as_json = arguments.pop("command"), arguments.pop("json", False)
-        result = getattr(api, command)(*arguments.pop("folders", ()), **arguments)
-        print(json.dumps(result, indent=1) if as_json else terminal.summary(command, result, arguments))
-        return int(command == "sweep" and any(row.get("status") == "failed" for row in result))
+        try:
+            return main()
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's own last flush fails too
+        return 0
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    try:
+        with logging_to_terminal():
+            arguments = _parsed(sys.argv[1:] if words is None else words)
+            command, as_json = arguments.pop("command"), arguments.pop("json", False)
+            result = getattr(uavlit, command)(*arguments.pop("folders", ()), **arguments)
     except UserError as error:
         print(f"uavlit: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("uavlit: interrupted.", file=sys.stderr)
         return 130
-    finally:
-        log.removeHandler(handler)
+    print(json.dumps(result, indent=1) if as_json else terminal.summary(command, result, arguments))
+    return int(command == "sweep" and any(row.get("status") == "failed" for row in result))

@@ -5,16 +5,32 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+TERMINATED = 143  # the exit code after SIGTERM
+
 
 class UserError(Exception):
     """Something the user can put right. The message names the file or key, the cause and the way out."""
 
 
+class IncompleteError(UserError):
+    """Some of the footage could not be searched. `results` is what the call would have returned for the rest."""
+
+    def __init__(self, message: str, results: object = None) -> None:
+        super().__init__(message)
+        self.results = results
+
+
 @contextmanager
 def explained_os_errors() -> Iterator[None]:
-    """A full disk or a missing permission is for the user to put right too."""
+    """A full disk, a missing permission or a library that is not installed is for the user to put right too."""
     try:
         yield
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        if package in ("", "uavlit"):
+            raise
+        instead = " Without it, give --ckpt an .onnx file from `uavlit export`." if package == "torch" else ""
+        raise UserError(f"This needs the package '{package}', which is not installed.{instead}") from None
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise UserError(
@@ -34,8 +50,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {some_of(choices, 30)}." if choices else "There are none."
 
 
-def some_of(items: Iterable[object], most: int = 3) -> str:
+def some_of(items: Iterable[object], most: int = 3, separator: str = ", ") -> str:
     """The first few items, and how many more there are."""
     texts = [str(item) for item in items]
     more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more
+    return separator.join(texts[:most]) + more

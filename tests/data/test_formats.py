@@ -89,7 +89,7 @@ def test_labels_that_match_no_image_are_an_error(tmp_path):
 def test_one_misnamed_label_file_does_not_turn_its_objects_into_background(tmp_path):
     make_yolo(tmp_path, train=5, val=1)
     (tmp_path / "labels/train/train001.txt").rename(tmp_path / "labels/train/train001 (copy).txt")
-    assert "images/train/train001.png" not in read_training(SourceConfig(path=tmp_path))[0].names
+    assert "images/train/train001.png" not in read_training(SourceConfig(path=tmp_path), with_val=True)[0].names
 
 
 def test_corrected_labels_are_seen_even_with_the_same_size_and_time(tmp_path):
@@ -127,12 +127,12 @@ def test_a_box_that_overshoots_is_clipped(tmp_path):
 def test_a_bad_row_stops_scoring_but_only_costs_training_its_frame(tmp_path, row, caplog):
     make_yolo(tmp_path, train=6, val=2, names=("a", "b"))
     write(tmp_path / "labels/train/train001.txt", ROW + row)
-    assert len(read_training(SourceConfig(path=tmp_path))[0]) == 5
+    assert len(read_training(SourceConfig(path=tmp_path), with_val=True)[0]) == 5
     assert "1 of 6" in caplog.text
     assert [(problem["line"], problem["unusable"]) for problem in uavlit.inspect(tmp_path)["problems"]] == [(2, True)]
     write(tmp_path / "labels/val/val001.txt", ROW + row)
     with pytest.raises(UserError, match=r"val001\.txt, line 2"):
-        read_training(SourceConfig(path=tmp_path))
+        read_training(SourceConfig(path=tmp_path), with_val=True)
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png"])
@@ -149,7 +149,7 @@ def test_many_unusable_training_images_are_an_error(tmp_path):
     for image in sorted(tmp_path.glob("images/train/*"))[:4]:
         image.write_bytes(b"")
     with pytest.raises(UserError, match="4 of 8"):
-        read_training(SourceConfig(path=tmp_path))
+        read_training(SourceConfig(path=tmp_path), with_val=True)
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])

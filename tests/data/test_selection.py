@@ -9,12 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 from support import config_for, make_coco, make_yolo, picture, save, truth_of, write
 
 import uavlit
 from uavlit import UserError
-from uavlit.data import splits
+from uavlit.data import leaks
 from uavlit.data.mixture import read_mixture
 from uavlit.data.subsets import subset
 from uavlit.io.files import digest
@@ -118,32 +117,6 @@ def test_shared_sequences_are_reported(tmp_path, caplog):
     assert "share the sequences one" in uavlit.inspect(tmp_path)["problems"][-1]["message"]
 
 
-@pytest.mark.parametrize("basis", ["sequence", "folder", "capture time", "near-duplicates"])
-def test_a_set_without_validation_is_split_between_clips(tmp_path, basis, caplog):
-    table = ["image,sequence"]
-    for clip in range(2):
-        for number in range(10):
-            name = f"{clip if basis == 'folder' else 'all'}/{clip}_{number}"
-            exif = Image.Exif()
-            if basis == "capture time":
-                exif.get_ifd(0x8769)[0x9003] = f"2024:05:01 1{clip}:00:{number:02}"
-            frame = picture(
-                clip if basis == "near-duplicates" else 10 * clip + number,
-                (320, 256),
-                [(9 * number, 9, 9 * number + 5, 14)],
-            )
-            write(tmp_path / f"images/{name}.txt", "0 .5 .5 .1 .1")
-            Image.fromarray(frame).save(tmp_path / f"images/{name}.jpg", exif=exif)
-            table.append(f"{clip}_{number}.jpg,{clip}")
-    if basis == "sequence":
-        write(tmp_path / "meta.csv", "\n".join(table))
-    with caplog.at_level("INFO"):
-        mixed = mixture(tmp_path)
-    assert sorted("".join({name[-7] for name in part.names}) for part in (mixed.train, mixed.val)) == ["0", "1"]
-    assert f"10 frames are held out, split by {basis}" in caplog.text
-    assert mixture(tmp_path, {"seed": 5, "data.real.fraction": 0.5}).val.names.tolist() == mixed.val.names.tolist()
-
-
 def test_frames_rendered_over_real_ones_need_their_background_in_the_subset(spots, tmp_path):
     backgrounds = [*sorted(spots.glob("images/train/*")), spots / "images/val/val000.png"]
     file = make_coco(tmp_path, [[{"category_id": 0, "bbox": [1, 1, 9, 9]}]] * len(backgrounds), {0: "spot"})
@@ -173,12 +146,12 @@ def test_an_unusable_frame_changes_no_other_frames_place_in_a_subset():
 
 
 def test_copies_are_found_among_thousands_of_frames(monkeypatch):
-    monkeypatch.setattr(splits, "read_frame", lambda records, frame: picture(0))
+    monkeypatch.setattr(leaks, "read_frame", lambda records, frame: picture(0))
     random = np.random.default_rng(0)
     thumbnails = random.integers(1, 255, (4000, 64), np.uint8)
     copied = random.permutation(4000)[:150]
     noise = random.integers(-1, 2, (150, 64)) * (random.random((150, 64)) < 0.4)
     others = np.vstack([thumbnails[copied] + noise, random.integers(1, 255, (2000, 64))]).astype(np.uint8)
     first = replace(truth_of([[]] * 4000), thumbnails=thumbnails)
-    second = replace(truth_of([[]] * 2150), thumbnails=others, paths=np.full(2150, "other.png"))
-    assert sorted(splits.same_pictures(first, second)) == sorted(zip(copied.tolist(), range(150), strict=True))
+    second = replace(truth_of([[]] * 2150), thumbnails=others, digests=np.arange(5000, 7150, dtype=np.uint64))
+    assert sorted(leaks.same_pictures(first, second)) == sorted(zip(copied.tolist(), range(150), strict=True))

@@ -7,12 +7,13 @@ import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import make_coco, make_yolo, picture, read, save, stream_for, write
+from support import make_coco, make_yolo, picture, read, save, stream_for, truth_of, write
 
 from uavlit import UserError
 from uavlit.boxes import IGNORE, PADDING, sides
 from uavlit.data.sampling import windows
 from uavlit.data.sampling.stream import padded
+from uavlit.data.sampling.zoom import fitting_zoom
 
 PLAIN = {"data.augment.photometric": []}
 
@@ -81,7 +82,7 @@ def test_the_ratio_holds_in_every_batch_whatever_the_sizes_of_the_sources(tmp_pa
     keys = {"data.synthetic.path": synthetic, "data.synthetic_ratio": ratio, "data.batch_size": 8}
     for batch in stream_for(real, keys, processes).group(1):
         assert batch.synthetic_share == ratio
-        assert (batch.targets[..., 4] != PADDING).sum() == 32 // processes  # one box for each window
+        assert (batch.targets[..., 4] != PADDING).sum() == 64 // processes  # a window's box, and its classes
     stream = stream_for(real, keys | {"data.synthetic_ratio": None})
     assert np.mean([batch.synthetic_share for batch in stream.group(0)]) == pytest.approx(60 / 62, abs=0.02)
 
@@ -143,8 +144,16 @@ def test_targets_are_padded_to_a_power_of_two_and_never_cut(counts):
     ],
 )
 def test_the_zoom_follows_the_objects_sizes(by_class, stride, zoom):
-    labels = np.repeat(range(len(by_class)), list(map(len, by_class)))
-    assert windows.fitting_zoom(np.concatenate(by_class), labels, stride) == zoom
+    frames = [[(0, 0, side, side, label) for label, sides in enumerate(by_class) for side in sides]]
+    assert fitting_zoom(truth_of(frames, classes=("a", "b")), stride) == zoom
+
+
+def test_small_people_keep_their_zoom_beside_larger_cars_and_in_a_few_frames():
+    random = np.random.default_rng(0)
+    people = [[(0, 0, side, side, 0)] * 10 for side in random.lognormal(np.log(16), 0.5, 150)]
+    with_cars = [frame + [(0, 0, 40, 40, 1)] * 20 for frame in people]
+    sets = [people, with_cars, *(people[start : start + 15] for start in range(0, 150, 15))]
+    assert {fitting_zoom(truth_of(frames, classes=("person", "car")), 8) for frames in sets} == {2**0.5}
 
 
 def test_epochs(spots):

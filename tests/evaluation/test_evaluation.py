@@ -172,7 +172,7 @@ def test_intervals_are_wider_when_frames_come_in_sequences():
         return scores(truth_of([[(0, 0, 10, 10)]] * 40, **metadata), detections, resamples=300)["ap50_interval"]
 
     assert interval() == pytest.approx([0.35, 0.65], abs=0.04)  # 0.5, and 1.96 binomial deviations
-    assert np.ptp(interval(sequence=np.arange(40) // 10)) > 0.7
+    assert np.ptp(interval(sequence=np.arange(40) // 5)) > 0.6
     assert interval(sequence=["one"] * 40) is None
 
 

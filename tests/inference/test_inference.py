@@ -1,6 +1,7 @@
 """From pixels to boxes: NMS, tiles, footage and ONNX."""
 
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -128,7 +129,10 @@ def test_the_laptop_recipe_zooms_to_the_objects_and_its_export_does_too(tmp_path
 def test_a_resumed_run_keeps_its_zoom_when_the_data_has_grown(tmp_path):
     data = make_yolo(tmp_path / "data", size_wh=(256, 160), sides=(50, 62))
     train(data, tmp_path / "run", {"data.zoom": "auto"})
-    make_yolo(data, seed=1)
+    shutil.copytree(
+        make_yolo(tmp_path / "more", 0, 30, seed=1) / "images/val", data / "images/train", dirs_exist_ok=True
+    )
+    shutil.copytree(tmp_path / "more/labels/val", data / "labels/train", dirs_exist_ok=True)
     uavlit.fit(overrides={"trainer.max_steps": 6}, out=tmp_path / "run", resume=True)
     assert load_trained(tmp_path / "run/last.ckpt").card.zoom == 0.5
 
@@ -152,7 +156,7 @@ def test_predict_a_folder_then_score_it(trained, spots, tmp_path):
         == 0
     )
     assert set(json.loads(out.read_text())[0]) == {"file_name", "image_id", "category_id", "category", "bbox", "score"}
-    assert len(list((tmp_path / "drawn").iterdir())) == 12
+    assert len(list((tmp_path / "drawn").glob("*.png"))) == 12
     assert uavlit.score(spots, out)["ap"] == pytest.approx(
         json.loads((trained / "metrics.json").read_text())["ap"], abs=1e-3
     )
@@ -244,9 +248,9 @@ def test_a_live_streams_results_are_on_disk_while_it_runs(trained, tmp_path):
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=camera, args=[server], daemon=True).start()
-        uavlit.predict(
-            trained / "last.ckpt", f"http://pilot:secret@127.0.0.1:{server.getsockname()[1]}/live", out, conf=0.3
-        )
+        address = f"http://pilot:secret@127.0.0.1:{server.getsockname()[1]}/live"
+        with pytest.raises(uavlit.IncompleteError, match="was lost"):
+            uavlit.predict(trained / "last.ckpt", address, out, conf=0.3, reconnect=0)
     assert seen_early[0] < 4096  # less than any buffer holds
     assert "timestamp" in json.loads(out.read_text().splitlines()[0])
     assert "secret" not in out.read_text()

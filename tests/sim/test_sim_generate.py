@@ -13,7 +13,7 @@ from sim_support import PLAIN_SENSOR, check_boxes_against_projection, coco, cont
 from uavlit.config.recipes import to_yaml
 from uavlit.config.schema import SourceConfig
 from uavlit.data.formats import yolo
-from uavlit.data.sources import read_source
+from uavlit.data.sources import read_scored
 from uavlit.errors import UserError
 from uavlit.io.images import read_image
 from uavlit.simulation.generate import generate
@@ -41,7 +41,10 @@ def start(config, folder, **options):
 def test_coco_and_yolo_readers_find_the_same_boxes(reference):
     source = SourceConfig(path=reference)
     for split, frames in {"train": 24, "val": 12}.items():
-        ours, as_yolo = read_source(source, split), yolo.find(reference / "data.yaml", source)[split]().records()
+        ours, as_yolo = (
+            read_scored(source, split).records,
+            yolo.find(reference / "data.yaml", source)[split]().records(),
+        )
         assert len(ours) == len(as_yolo) == len(COCO(reference / "annotations" / f"{split}.json").imgs) == frames
         assert ours.classes == as_yolo.classes == ("drone",)
         assert len(as_yolo.boxes) > frames / 2

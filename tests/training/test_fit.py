@@ -155,7 +155,7 @@ def test_two_processes_train_and_score_as_one_does(trained, tmp_path):
 def test_a_checkpoint_is_tensors_and_plain_data(trained):
     script = """import sys, torch
 print(torch.load(sys.argv[1], weights_only=True)["format_version"], "uavlit" in sys.modules)"""
-    assert subprocess.check_output([sys.executable, "-c", script, trained / "last.ckpt"], text=True) == "1 False\n"
+    assert subprocess.check_output([sys.executable, "-c", script, trained / "last.ckpt"], text=True) == "2 False\n"
 
 
 def test_the_rule_for_sixteen_bit_pixels_travels_with_the_checkpoint(trained, spots, tmp_path):

@@ -17,9 +17,14 @@ from wandb_support import records_of
 import uavlit
 from uavlit import UserError
 from uavlit.tuning.placement import request_for
+from uavlit.tuning.plan import Plan
 from uavlit.tuning.results import settings_of
 from uavlit.tuning.spec import Resources
-from uavlit.tuning.sweeping import planned
+from uavlit.tuning.sweep_file import read_sweep
+
+
+def planned(recipes, overrides):
+    return Plan(read_sweep(recipes, overrides))
 
 
 @pytest.mark.parametrize(

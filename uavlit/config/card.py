@@ -1,8 +1,18 @@
 """What must be known beside a network's weights to use it. It travels in checkpoints and in ONNX files."""
 
+from typing import Any
+
 import numpy as np
+from pydantic import Field
 
 from uavlit.config.recipes import Section
+
+
+class ScoredSet(Section):
+    """A validation or test set of the run."""
+
+    frames: str = Field(repr=False)  # their digests, packed
+    reading: dict[str, Any]  # the source's keys that say how to read its labels
 
 
 class ModelCard(Section):
@@ -14,7 +24,10 @@ class ModelCard(Section):
     reach: float | None = None  # the longest side of an object that was taught without halving, in the input's pixels
     halvings: int = 0  # further passes, each at half the size of the one before, for objects beyond that
     thermal_range: tuple[float, float] | None = None  # the 16-bit counts that become 0 and 255; None: each frame's own
-    threshold: float = 0.25  # the score with the best F1 on the validation set
+    threshold: float = 0.25  # the lowest score that `predict` keeps
+    # Signatures of the frames that these weights, and those that they started from, were trained on. None: unknown.
+    seen_frames: str | None = Field(default=None, repr=False)
+    scored_sets: dict[str, ScoredSet] = Field(default_factory=dict)  # "val", and "test.NAME"
 
     def scale(self, size_wh: np.ndarray) -> float:
         """What a frame of this size is resized by."""

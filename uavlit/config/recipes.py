@@ -10,7 +10,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from uavlit.errors import UserError, suggestion
-from uavlit.io.files import read_text
+from uavlit.io.text import read_text
 
 MAX_YAML_BYTES = 2**20
 MAX_YAML_NODES = 200_000
@@ -131,10 +131,13 @@ def merged(base: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]
     return result
 
 
+def listed(recipes: Recipes) -> Sequence[Recipe]:
+    return [recipes] if isinstance(recipes, str | Path | Mapping) else recipes
+
+
 def load(schema: type[Schema], recipes: Recipes = (), overrides: Mapping[str, Any] | None = None) -> Schema:
     """Later recipes win over earlier ones, and overrides (keys may be dotted) over all of them."""
-    listed = [recipes] if isinstance(recipes, str | Path | Mapping) else recipes
-    layers = [layer for recipe in [*listed, overrides or {}] for layer in _layers(recipe)]
+    layers = [layer for recipe in [*listed(recipes), overrides or {}] for layer in _layers(recipe)]
     settings: dict[str, Any] = {}
     for _, layer in layers:
         # A heading with nothing under it, as when all its keys are commented out, changes nothing.
@@ -169,9 +172,33 @@ def _is_section(schema: type[BaseModel], key: str) -> bool:
 def _without_replaced_budget(settings: dict[str, Any], layer: dict[str, Any]) -> dict[str, Any]:
     """A budget in time replaces an earlier recipe's budget in epochs, and so on."""
     old, new = settings.get("trainer"), layer.get("trainer")
-    if isinstance(old, Mapping) and isinstance(new, Mapping) and any(new.get(key) is not None for key in BUDGET_KEYS):
-        return settings | {"trainer": {key: value for key, value in old.items() if key not in BUDGET_KEYS}}
+    if not (isinstance(old, Mapping) and isinstance(new, Mapping)):
+        return settings
+    budget = {key: new[key] for key in BUDGET_KEYS if new.get(key) is not None}
+    if not budget:
+        return settings
+    settings = settings | {"trainer": {key: value for key, value in old.items() if key not in BUDGET_KEYS}}
+    stage = settings["pretrain"].get("trainer") if isinstance(settings.get("pretrain"), Mapping) else None
+    if isinstance(stage, Mapping) and not _sets_budget(layer.get("pretrain")):
+        # A run that is cut short is not kept waiting by its pre-training, which ends at the first of its limits.
+        limits = {
+            key: value
+            for key, value in budget.items()
+            if _is_less(value, old.get(key)) and _is_less(value, stage.get(key))
+        }
+        settings = merged(settings, {"pretrain": {"trainer": limits}})
     return settings
+
+
+def _sets_budget(settings: Any) -> bool:
+    return isinstance(settings, Mapping) and any(key in BUDGET_KEYS for key in settings.get("trainer") or ())
+
+
+def _is_less(limit: Any, other: Any) -> bool:
+    """Than another limit, or than none."""
+    if isinstance(limit, int) and isinstance(other, int):
+        return 0 <= limit < other
+    return other is None and limit != -1
 
 
 def _explained(error: ValidationError, schema: type[BaseModel], layers: list[tuple[str, dict[str, Any]]]) -> str:
@@ -189,7 +216,9 @@ def _explained(error: ValidationError, schema: type[BaseModel], layers: list[tup
     origins = [origin for origin, written in given if written.startswith(f"{key}.")]
     where = f"{origins[-1]}: " if origins and origins[-1] else ""
     if problem["type"] == "extra_forbidden":
-        return f"{where}unknown key '{key}'. {suggestion(parts[-1], _keys_at(schema, parts[:-1]))}"
+        *place, name = map(str, problem["loc"])
+        advice = "A list is given whole, as in [{a: 1}]." if "[" in name else suggestion(name, _keys_at(schema, place))
+        return f"{where}unknown key '{'.'.join([*place, name])}'. {advice}"
     if problem["type"] == "value_error":
         return f"{where}{key}{': ' if key else ''}{problem['ctx']['error']}"
     if problem["type"] == "missing":

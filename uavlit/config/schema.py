@@ -27,6 +27,11 @@ def _as_list(value: Any) -> Any:
     return [] if value is None else value if isinstance(value, list | tuple) else [value]
 
 
+def _keys(source: Any) -> Any:
+    """A source may be given by its path alone."""
+    return {"path": source} if isinstance(source, str | Path | list | tuple | None) else source
+
+
 def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
     if pair[0] > pair[1]:
         raise ValueError(f"a range is [lowest, highest], so write [{pair[1]}, {pair[0]}].")
@@ -101,7 +106,7 @@ class SourceConfig(Section):
     @model_validator(mode="before")
     @classmethod
     def _path_alone(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str | Path | list | tuple | None) else value
+        return _keys(value)
 
     @field_validator("name_pattern")
     @classmethod
@@ -121,6 +126,15 @@ class SyntheticConfig(SourceConfig):
     count: Literal["match_real"] | PositiveInt | None = None
 
 
+class ValidationConfig(SourceConfig):
+    enabled: bool = True  # `val: none` turns it off
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, value: Any) -> Any:
+        return {"enabled": False} if str(value).casefold() in ("none", "false") and value is not None else _keys(value)
+
+
 class AugmentConfig(Section):
     scale: Annotated[tuple[PositiveFloat, PositiveFloat], Ascending] = (0.5, 1.5)
     mosaic: Share = 1.0
@@ -138,7 +152,7 @@ class DataConfig(Section):
     real: SourceConfig = SourceConfig()
     synthetic: SyntheticConfig = SyntheticConfig()
     synthetic_ratio: Share | None = 0.5
-    val: SourceConfig = SourceConfig()
+    val: ValidationConfig = ValidationConfig()
     test: dict[str, SourceConfig] = Field(default_factory=dict)
     sampling: Literal["windows", "resize"] = "windows"
     zoom: Literal["auto"] | Annotated[float, Field(ge=1 / 64, le=4)] = "auto"
@@ -148,6 +162,15 @@ class DataConfig(Section):
     thermal_range: Annotated[tuple[float, float], Ascending] | None = None
     cache_mb: NonNegativeFloat | None = None
     workers: NonNegativeInt | None = None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for source in (self.real, self.synthetic, self.val, *self.test.values()) for path in source.path]
+
+    @property
+    def training_source(self) -> SourceConfig:
+        """The one that gives the validation frames, unless `val` names others."""
+        return self.real if self.real.path else self.synthetic
 
     @model_validator(mode="after")
     def _zoom_needs_windows(self) -> Self:
@@ -182,6 +205,7 @@ class CameraConfig(Section):
 class EvalConfig(Section):
     conf: Share = 0.001
     nms_iou: Share = 0.6
+    threshold: Share | None = None
     reference_size: PositiveInt | None = None
     max_size: PositiveFloat | None = None
     tile: Annotated[int, Field(ge=128)] | None = None

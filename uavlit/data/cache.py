@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -24,8 +23,10 @@ def _file(name: str) -> Path:
 
 
 def recalled(name: str) -> dict[str, np.ndarray] | None:
-    with suppress(OSError, ValueError, EOFError, BadZipFile), _file(name).open("rb") as file:
-        os.utime(file.name)  # so that it is the last to make room
+    # A damaged file can make the zip and array readers fail in almost any way.
+    with suppress(Exception), _file(name).open("rb") as file:
+        with suppress(OSError):
+            os.utime(file.name)  # so that it is the last to make room
         return dict(np.load(file))
     return None
 

@@ -57,8 +57,10 @@ def mapped_classes(records: Records, class_map: Mapping[str, str | None]) -> Rec
     became = [classes[label] if label >= 0 else "" for label in relabel]
     aliases: list[Any] = [*records.category_ids, *map(str.casefold, records.classes)]
     labels = np.array([*relabel, ANY_CLASS])[records.labels]
+    folding = np.array(relabel)[:, None] == np.arange(len(classes))  # (old classes, new ones)
     mapped = replace(
         records,
+        labelled=None if records.labelled is None else records.labelled @ folding,
         labels=labels,
         ignored=records.ignored | (labels == ANY_CLASS),
         poses=np.where(records.poses == "", np.array([*poses, ""])[records.labels], records.poses),

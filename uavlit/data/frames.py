@@ -1,63 +1,34 @@
-"""The pixels of labelled frames, and a bounded cache of them."""
+"""The pixels of labelled frames."""
 
-import ctypes
 import os
 from functools import lru_cache
-from multiprocessing.sharedctypes import RawArray
 from threading import get_ident
 
 import numpy as np
 
-from uavlit.data.records import STILL, Records, offsets_of
+from uavlit.data.records import STILL, Records
 from uavlit.errors import UserError
-from uavlit.io.images import ThermalRange, read_image, resized
+from uavlit.io.images import read_image
+from uavlit.io.thermal import ThermalRange
 from uavlit.io.video import Video
 
 
 def read_frame(records: Records, frame: int, thermal_range: ThermalRange = None) -> np.ndarray:
     path, position = str(records.paths[frame]), int(records.positions[frame])
-    image = (
-        read_image(path, thermal_range) if position == STILL else _video(path, os.getpid(), get_ident()).frame(position)
-    )
+    if position == STILL:
+        image = read_image(path, thermal_range)
+    else:
+        image = _video(path, os.stat(path).st_mtime_ns, get_ident()).frame(position)  # noqa: PTH116
     if image.shape[1::-1] != tuple(records.sizes[frame]):
         raise UserError(f"{path} decodes to another size than it had when its labels were read. Save it again.")
     return image
 
 
 @lru_cache(maxsize=8)
-def _video(path: str, process: int, thread: int) -> Video:
-    """An open video has a position, so processes and threads each need their own."""
-    return Video(path)
+def _video(path: str, modified_ns: int, thread: int) -> Video:
+    """An open video has a position, so each thread needs its own."""
+    return Video(path, threads=False)
 
 
-class FrameCache:
-    """Decoded frames at the given sizes, in memory that all loader workers share.
-
-    Frames are drawn in a shuffled order, so none is likelier to be needed soon than another. The first ones that fit
-    therefore keep their places for good, and memory is flat from the start.
-    """
-
-    def __init__(self, records: Records, sizes: np.ndarray, thermal_range: ThermalRange, limit_bytes: int) -> None:
-        self.records, self.sizes, self.thermal_range = records, sizes, thermal_range
-        offsets = offsets_of(sizes.prod(1) * 3)
-        self._offsets = offsets[offsets <= limit_bytes]
-        self._pixels = RawArray(ctypes.c_uint8, int(self._offsets[-1]))
-        self._filled = RawArray(ctypes.c_bool, len(self._offsets) - 1)
-
-    @property
-    def bytes(self) -> int:
-        return len(self._pixels)
-
-    def __getitem__(self, frame: int) -> np.ndarray:
-        if frame >= len(self._filled):
-            return self._decoded(frame)
-        width, height = self.sizes[frame]
-        place = np.frombuffer(memoryview(self._pixels), np.uint8, width * height * 3, self._offsets[frame])
-        image = place.reshape(height, width, 3)
-        if not self._filled[frame]:  # two workers may both get here, and then write the same bytes
-            image[:] = self._decoded(frame)
-            self._filled[frame] = True
-        return image
-
-    def _decoded(self, frame: int) -> np.ndarray:
-        return resized(read_frame(self.records, frame, self.thermal_range), self.sizes[frame])
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_video.cache_clear)  # and so does each process

@@ -12,8 +12,8 @@ import numpy as np
 
 from uavlit.data.records import Problem, Records
 from uavlit.errors import UserError
-from uavlit.io.files import read_text
 from uavlit.io.images import IMAGE_SUFFIXES
+from uavlit.io.text import read_text
 
 _ALIASES = {
     "altitude": "altitude_m",

@@ -1,5 +1,6 @@
-"""Looks once at every image file: its upright size, whether it decodes, and a thumbnail."""
+"""Looks once at every image file: its upright size, whether it decodes, a thumbnail and its content's digest."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,8 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from uavlit.data.cache import hashed, recalled, remember
-from uavlit.io.images import MAX_PIXELS, TOO_LARGE, capture_time
+from uavlit.io.files import digest
+from uavlit.io.images import MAX_PIXELS, TOO_LARGE, capture_time, exif_of
 
 _MISSING, _EMPTY, _DAMAGED, _HUGE = 1, 2, 3, 4
 FAULTS = {
@@ -22,11 +24,13 @@ FAULTS = {
     _HUGE: TOO_LARGE,
 }
 _WORTH_A_THREAD = 10_000  # bytes. Smaller files are mostly Python's work, which threads make twice as slow
-_ROW = np.dtype([("key", "u8"), ("size", "i4", 2), ("fault", "u1"), ("time", "i8"), ("thumbnail", "u1", 64)])
+_ROW = np.dtype(
+    [("key", "u8"), ("size", "i4", 2), ("fault", "u1"), ("time", "i8"), ("thumbnail", "u1", 64), ("digest", "u8")]
+)
 
 
 def probe(paths: Sequence[str]) -> np.ndarray:
-    """A row with size, fault (0 or a key of FAULTS), time and thumbnail for each file, remembered between runs."""
+    """For each file: size, fault (0 or a key of FAULTS), time, thumbnail and digest. Remembered between runs."""
     rows = np.zeros(len(paths), _ROW)
     if not paths:
         return rows
@@ -49,8 +53,27 @@ def probe(paths: Sequence[str]) -> np.ndarray:
     return rows
 
 
+def video_digests(paths: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """For frames of videos: of the file's content and the place in it."""
+    files = {path: _video_digest(path) for path in set(paths.tolist())}
+    frames = zip(paths.tolist(), positions.tolist(), strict=True)
+    return np.array([int.from_bytes(hashed(f"{files[path]}#{position}")) for path, position in frames], np.uint64)
+
+
+def _video_digest(path: str) -> str:
+    name = f"digest of video {_key_and_length(path)}"
+    if remembered := recalled(name):
+        return str(remembered["digest"])
+    remember(name, {"digest": np.array(found := digest(path))})
+    return found
+
+
 def _thumbnail(grey: np.ndarray) -> np.ndarray:
-    small = cv2.resize(grey.astype(np.float32), (8, 8), interpolation=cv2.INTER_AREA).ravel()
+    small = cv2.resize(
+        np.nan_to_num(grey.astype(np.float32), posinf=0, neginf=0).clip(-1e30, 1e30),
+        (8, 8),
+        interpolation=cv2.INTER_AREA,
+    ).ravel()
     if grey.dtype != np.uint8:
         small = np.nan_to_num((small - small.min()) * 255 / max(float(np.ptp(small)), 1e-9))
     return small.round().astype(np.uint8)
@@ -66,23 +89,28 @@ def _key_and_length(path: str) -> tuple[int, int]:
     return int.from_bytes(key), status.st_size if S_ISREG(status.st_mode) else -1
 
 
-def _look(path: str, length: int) -> tuple[tuple[int, int], int, int, np.ndarray | int]:
+def _look(path: str, length: int) -> tuple[tuple[int, int], int, int, np.ndarray | int, int]:
     if length <= 0:
-        return (0, 0), _MISSING if length else _EMPTY, 0, 0
+        return (0, 0), _MISSING if length else _EMPTY, 0, 0, 0
     try:
-        with Image.open(path) as image:
+        with open(path, "rb") as file, Image.open(file) as image:  # noqa: PTH123
             width, height = image.size
             if width * height > MAX_PIXELS:
-                return (0, 0), _HUGE, 0, 0
-            exif = image.getexif()
+                return (0, 0), _HUGE, 0, 0, 0
+            exif = exif_of(image)
             # Pillow reports a TIFF's size as upright already.
             if image.format != "TIFF" and exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
                 width, height = height, width
             taken = capture_time(exif)
             image.draft("L", (32, 32))  # a JPEG is then decoded at an eighth of its size
             grey = np.asarray(image if image.mode[0] in "IF" else image.convert("L"))
+            file.seek(0)
+            content = hashlib.file_digest(file, "sha256").digest()
     except Image.DecompressionBombError:
-        return (0, 0), _HUGE, 0, 0
+        return (0, 0), _HUGE, 0, 0, 0
     except (OSError, ValueError, SyntaxError):
-        return (0, 0), _DAMAGED, 0, 0
-    return (width, height), 0, int(taken.replace(tzinfo=UTC).timestamp()) if taken else 0, _thumbnail(grey)
+        return (0, 0), _DAMAGED, 0, 0, 0
+    if grey.min() == grey.max():  # two blank frames give nothing away of each other, so they are told apart by name
+        content = hashed("/".join(Path(path).parts[-2:]))
+    seconds = int(taken.replace(tzinfo=UTC).timestamp()) if taken else 0
+    return (width, height), 0, seconds, _thumbnail(grey), int.from_bytes(content[:8])

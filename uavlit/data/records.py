@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from uavlit.boxes import areas
+from uavlit.data import groups
 
 ANY_CLASS = -1  # the label of an ignore region that holds for every class
 STILL = -1  # the video position of a frame that is an image file
 BAD_PIXELS, BAD_LABELS = 1, 2  # the bits of Records.faults
 
-_PER_FRAME = ("paths", "positions", "names", "ids", "sizes", "faults", "times", "thumbnails")
+_PER_FRAME = ("paths", "positions", "names", "ids", "sizes", "faults", "times", "thumbnails", "digests")
 _PER_BOX = ("boxes", "labels", "ignored", "poses")
 
 
@@ -38,6 +39,7 @@ class Records:
     faults: np.ndarray  # (n,) 0 for a usable frame
     times: np.ndarray  # (n,) capture time in seconds from EXIF, 0 if unknown
     thumbnails: np.ndarray  # (n, 64) uint8, to find pictures that come twice
+    digests: np.ndarray  # (n,) uint64, of the file's content and the position in it; 0 if it cannot be read
     offsets: np.ndarray  # (n + 1,)
     boxes: np.ndarray  # (m, 4)
     labels: np.ndarray  # (m,) position in classes, or ANY_CLASS
@@ -49,6 +51,8 @@ class Records:
     problems: tuple[Problem, ...] = ()
     # The class that each of the source's class ids and lower-case names has become; empty if none.
     class_aliases: dict[int | str, str] = field(default_factory=dict)
+    # (n, classes) whether a frame's source labels a class. For any other the frame says nothing. None: all do.
+    labelled: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -70,6 +74,26 @@ class Records:
                 return np.where(self.metadata[key] == "", self.paths, self.metadata[key])
         return None
 
+    @property
+    def independent_groups(self) -> np.ndarray:
+        return groups.independent_groups(self)
+
+    @property
+    def background_digests(self) -> np.ndarray:
+        """(n,) the digest of the real frame that each was rendered over, or 0."""
+        texts = self.metadata.get("background_digest")
+        if texts is None:
+            return np.zeros(len(self), np.uint64)
+        return np.array([int(text[:16] or "0", 16) for text in texts.tolist()], np.uint64)
+
+    @property
+    def has_objects(self) -> np.ndarray:
+        return self.count_per_frame(~self.ignored) > 0
+
+    def labelled_classes(self) -> np.ndarray:
+        """`labelled`, always as an array."""
+        return np.ones((len(self), len(self.classes)), bool) if self.labelled is None else self.labelled
+
     def count_per_frame(self, chosen_boxes: np.ndarray) -> np.ndarray:
         return np.bincount(self.owners[chosen_boxes], minlength=len(self))
 
@@ -86,6 +110,7 @@ class Records:
         return replace(
             self,
             offsets=offsets,
+            labelled=None if self.labelled is None else self.labelled[frames],
             metadata={key: values[frames] for key, values in self.metadata.items()},
             **{name: getattr(self, name)[frames] for name in _PER_FRAME},
             **{name: getattr(self, name)[rows] for name in _PER_BOX},
@@ -103,7 +128,14 @@ class Records:
                 names.append(name)
                 ids.append(max(ids) + 1 if category_id in ids else category_id)
         relabel = np.append(class_positions(self.classes, names), ANY_CLASS)
-        return replace(self, labels=relabel[self.labels], classes=tuple(names), category_ids=tuple(ids))
+        labelled = None
+        # A source that names no class at all is a folder of backgrounds, which are empty of every class.
+        if self.labelled is not None or 0 < len(self.classes) < len(names):
+            labelled = np.zeros((len(self), len(names)), bool)
+            labelled[:, relabel[:-1]] = self.labelled_classes()
+        return replace(
+            self, labels=relabel[self.labels], classes=tuple(names), category_ids=tuple(ids), labelled=labelled
+        )
 
 
 def offsets_of(counts: np.ndarray | Sequence[int]) -> np.ndarray:
@@ -118,15 +150,19 @@ def class_positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
 
 def concatenated(parts: Sequence[Records]) -> Records:
     """One set from several, with classes matched by name."""
-    aligned = [parts[0]]
+    names, ids = parts[0].classes, parts[0].category_ids
     for part in parts[1:]:
-        aligned.append(part.with_classes_first(aligned[-1].classes, aligned[-1].category_ids))
+        widened = part.take(np.arange(0)).with_classes_first(names, ids)
+        names, ids = widened.classes, widened.category_ids
+    aligned = [part.with_classes_first(names, ids) for part in parts]
+    is_uneven = any(part.labelled is not None for part in aligned)
     columns = {name: np.concatenate([getattr(part, name) for part in aligned]) for name in _PER_FRAME + _PER_BOX}
     keys = dict.fromkeys(key for part in parts for key in part.metadata)
     return Records(
         offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
-        classes=aligned[-1].classes,
-        category_ids=aligned[-1].category_ids,
+        classes=names,
+        category_ids=ids,
+        labelled=np.concatenate([part.labelled_classes() for part in aligned]) if is_uneven else None,
         metadata={key: np.concatenate([p.metadata.get(key, np.full(len(p), "")) for p in parts]) for key in keys},
         problems=tuple(problem for part in parts for problem in part.problems),
         class_aliases={alias: name for part in reversed(parts) for alias, name in part.class_aliases.items()},

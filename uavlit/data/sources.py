@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from uavlit.config.schema import SourceConfig
@@ -11,57 +11,50 @@ from uavlit.data.classes import check_class_map, mapped_classes
 from uavlit.data.formats import layout
 from uavlit.data.label_cache import records_of
 from uavlit.data.records import BAD_LABELS, BAD_PIXELS, Records, concatenated
-from uavlit.data.splits import TooFewToSplitError, hold_out
 from uavlit.data.subsets import check_poses, subset, without_poses
 from uavlit.errors import UserError, some_of, suggestion
 
 log = logging.getLogger(__name__)
 
-
-def read_source(source: SourceConfig, split: str = "train") -> Records:
-    """The chosen frames of a source: of its own `split` if it names one, or else of this one."""
-    if split != "train":
-        return read_scored(source, split)
-    if not any("val" in formats.recognise(path, source)[1] for path in source.path):
-        with suppress(TooFewToSplitError):  # what `fit` will hold out is not training data
-            return read_training(source)[0]
-    return read_training(source, hold_out_validation=False)[0]
+ClassMap = Mapping[str, str | None]
 
 
-def read_training(source: SourceConfig, *, hold_out_validation: bool = True) -> tuple[Records, Records | None]:
-    """The frames to train on and, if asked for, those to validate on: the val split, or else a part held out."""
+@dataclass(frozen=True)
+class Scored:
+    records: Records
+    splits: list[str]  # that was read from each path
+
+
+def read_training(source: SourceConfig, *, with_val: bool) -> tuple[Records, Records | None]:
+    """The usable frames of the training split and, if it is asked for and there is one, the val split.
+
+    Neither `fraction` nor `exclude_poses` is applied: see `chosen_frames`.
+    """
     found = [formats.recognise(path, source)[1] for path in source.path]
     names = [chosen_split(path, splits, source.split, "train") for path, splits in zip(source.path, found, strict=True)]
     train = [_without_unusable(records_of(splits[name], source)) for splits, name in zip(found, names, strict=True)]
     val = []
-    if hold_out_validation:
+    if with_val:
         others = [splits["val"] for splits, name in zip(found, names, strict=True) if "val" in splits and name != "val"]
         val = [_all_usable(records_of(read, source)) for read in others]
     check_class_map(source.class_map, train + val)
-    training, validation = _joined(train, source), _joined(val, source) if val else None
-    if hold_out_validation and validation is None:
-        training, validation, basis = hold_out(training)
-        log.info("There is no validation split, so %d frames are held out, split by %s.", len(validation), basis)
-    return chosen_frames(training, source), validation
+    return _joined(train, source.class_map), _joined(val, source.class_map) if val else None
 
 
 def read_scored(
-    source: SourceConfig, split: str = "val", *, needs_pixels: bool = True, held_out: bool = False
-) -> Records:
-    """Frames to score. None is left out for being unusable, as that would change the score.
+    source: SourceConfig, split: str = "val", *, needs_pixels: bool = True, inherited: ClassMap | None = None
+) -> Scored:
+    """Frames to score, before `chosen_frames`. None is left out for being unusable, as that would change the score.
 
-    With `held_out`, a source that has no val split gives the part that training keeps back.
+    `inherited` is the training data's class map. It holds for the classes that these frames have too.
     """
-    found = {path: formats.recognise(path, source)[1] for path in source.path}
-    if held_out and not any("val" in splits for splits in found.values()):
-        records = read_training(source.model_copy(update={"split": None, "fraction": 1, "exclude_poses": ()}))[1]
-        assert records is not None
-    else:
-        readers = [splits[chosen_split(path, splits, source.split, split)] for path, splits in found.items()]
-        parts = [_all_usable(records_of(read, source), needs_pixels) for read in readers]
-        check_class_map(source.class_map, parts)
-        records = _joined(parts, source)
-    return chosen_frames(records, source)
+    found = [formats.recognise(path, source)[1] for path in source.path]
+    names = [chosen_split(path, splits, source.split, split) for path, splits in zip(source.path, found, strict=True)]
+    parts = [
+        _all_usable(records_of(splits[name], source), needs_pixels) for splits, name in zip(found, names, strict=True)
+    ]
+    check_class_map(source.class_map, parts)
+    return Scored(_joined(parts, {**(inherited or {}), **source.class_map}), names)
 
 
 def chosen_frames(records: Records, source: SourceConfig) -> Records:
@@ -69,8 +62,8 @@ def chosen_frames(records: Records, source: SourceConfig) -> Records:
     return without_poses(subset(records, source.fraction, source.subset_seed), source.exclude_poses)
 
 
-def _joined(parts: list[Records], source: SourceConfig) -> Records:
-    return concatenated([mapped_classes(part, source.class_map) for part in parts])
+def _joined(parts: list[Records], class_map: ClassMap) -> Records:
+    return concatenated([mapped_classes(part, class_map) for part in parts])
 
 
 def chosen_split(path: Path, splits: Mapping[str, object], asked: str | None, usual: str) -> str:

@@ -1,166 +1,225 @@
-"""Keeping what is scored apart from what is trained on."""
+"""Holds about a fifth of a set out for validation, keeping together what belongs together. Always the same."""
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from uavlit.data.frames import read_frame
-from uavlit.data.records import STILL, Records
+from uavlit.data import groups as grouping
+from uavlit.data.leaks import same_pictures
+from uavlit.data.records import Records
+from uavlit.data.seen import Seen
 from uavlit.data.subsets import lottery
-from uavlit.errors import UserError, some_of
+from uavlit.data.views import overlapping, sketches
+from uavlit.errors import UserError
 
 log = logging.getLogger(__name__)
 
 VALIDATION_SHARE = 0.2
-_BREAK_SECONDS = 120  # a longer pause between two photographs starts a new sequence
-_NEAR_DUPLICATE = 4.0  # root-mean-square difference of thumbnails, in grey levels
-_RE_ENCODED = 0.75  # the same measure, for one picture saved twice
-_NEIGHBOURS = 500  # a frame is compared with at least this many darker and as many brighter ones
-_MOST_LOOK_ALIKES = 200  # pairs compared pixel by pixel; a still camera makes every frame one
+_ABOUT_A_FIFTH = (0.1, 0.34)
+_MANY_FOLDERS = 5  # this many are taken for flights. Fewer are batches of labels, and each gives its own fifth
+_COMPARED_AT_ONCE = 300  # frames, each with every other. A larger batch is compared only round its cuts
+_BLOCKS = 4  # that a larger batch gives, so that they come from all over it
+_STEP, _WIDEST_GAP = 8, 96  # frames
+_MOST_GAP_SHARE = 1 / 3
 
 
 class TooFewToSplitError(UserError):
     pass
 
 
-def hold_out(records: Records) -> tuple[Records, Records, str]:
-    """Training and validation parts that share no sequence, and what they were split by. Always the same."""
-    has_objects = records.count_per_frame(~records.ignored) > 0
-    for basis, groups in _groupings(records):
-        if len(np.unique(groups)) < 2:
-            continue
-        names, group_of, counts = np.unique(_joining_copies(records, groups), return_inverse=True, return_counts=True)
-        labelled = np.bincount(group_of, has_objects) > 0
-        if labelled.sum() < 2:
-            continue
-        order = lottery(names, seed=0)
-        candidates = order[labelled[order]]
-        largest = candidates[counts[candidates].argmax()]  # always trained on
-        first = candidates[candidates != largest][0]
-        held = np.arange(len(names)) == first
-        held_count = counts[first]
-        for group in order[(order != first) & (order != largest)]:
-            if held_count + counts[group] / 2 <= VALIDATION_SHARE * len(records):
-                held[group] = True
-                held_count += counts[group]
-        return records.take(~held[group_of]), records.take(held[group_of]), basis
-    raise TooFewToSplitError(
-        "The data has no validation split, and too few different labelled frames to make one. Set data.val.path."
-    )
+@dataclass(frozen=True)
+class _Cut:
+    held: np.ndarray  # (n,) bool
+    gap: np.ndarray  # (n,) bool: frames that are on neither side, as they overlap held ones
+    basis: str
+    is_clean: bool = True
 
 
-def _groupings(records: Records) -> Iterator[tuple[str, np.ndarray]]:
-    """Ways to group frames, the most trustworthy first."""
-    if (known := records.sequences) is not None:
-        yield "sequence", known
-    yield "folder", np.array([name.rpartition("/")[0] for name in records.names.tolist()])
-    if records.times.all():
-        order = np.argsort(records.times, kind="stable")
-        yield "capture time", _runs(order, np.diff(records.times[order]) > _BREAK_SECONDS)
-    for key in ("date_captured", "date"):
-        if key in records.metadata:
-            yield "capture date", np.array([stamp[:10] for stamp in records.metadata[key].tolist()])
-    order = np.argsort(records.names, kind="stable")
-    steps = np.diff(records.thumbnails[order].astype(np.float32), axis=0)
-    yield "near-duplicates", _runs(order, np.sqrt((steps**2).mean(1)) > _NEAR_DUPLICATE)
-    yield "file order, as all frames look alike", _runs(order, np.diff(np.arange(len(order)) * 5 // len(order)) > 0)
-
-
-def _runs(order: np.ndarray, breaks: np.ndarray) -> np.ndarray:
-    groups = np.empty(len(order), np.int64)
-    groups[order] = np.concatenate([[0], np.cumsum(breaks)])
-    return groups
-
-
-def _joining_copies(records: Records, groups: np.ndarray) -> np.ndarray:
-    """Merges groups that hold the same picture."""
-    groups = groups.copy()
-    for first, second in same_pictures(records, records, np.unique(groups, return_inverse=True)[1]):
-        groups[groups == groups[second]] = groups[first]
-    return groups
-
-
-def same_pictures(first: Records, second: Records, groups: np.ndarray | None = None) -> list[tuple[int, int]]:
-    """Pairs of frames that are one file, copies, or one picture encoded twice.
-
-    To search within a set, pass it twice with its groups: pairs within a group are skipped.
-    """
-    at_path = {key: frame for frame, key in enumerate(zip(first.paths.tolist(), first.positions.tolist(), strict=True))}
-    keys = zip(second.paths.tolist(), second.positions.tolist(), strict=True)
-    pairs = [] if groups is not None else [(at_path[key], frame) for frame, key in enumerate(keys) if key in at_path]
-    same_file = {frame for _, frame in pairs}
-    look_alikes = sorted(pair for pair in _look_alikes(first, second, groups) if pair[2] not in same_file)
-    return pairs + [
-        (one, other)
-        for _, one, other in look_alikes[:_MOST_LOOK_ALIKES]
-        if _same_pixels(read_frame(first, one), read_frame(second, other))
-    ]
-
-
-def _look_alikes(first: Records, second: Records, groups: np.ndarray | None) -> Iterator[tuple[float, int, int]]:
-    """For frames of `second`: how far off the closest frame of `first` is, and the two, where that is very close."""
-    brightness = first.thumbnails.mean(1)
-    order = np.argsort(brightness, kind="stable")
-    order = order[(first.positions[order] == STILL) & (first.faults[order] == 0)]
-    thumbnails, brightness = first.thumbnails[order].astype(np.float32), brightness[order]
-    # Copies have the same objects. That tells apart frames of a still camera, in which only a tiny target moves.
-    first_marks, second_marks = _box_marks(first)[order], _box_marks(second)
-    sought = np.flatnonzero((second.positions == STILL) & (second.faults == 0)) if len(order) else order
-    places = np.searchsorted(brightness, second.thumbnails[sought].mean(1))
-    blocks = places // _NEIGHBOURS
-    for block in np.unique(blocks):
-        near = slice(max(0, block - 1) * _NEIGHBOURS, (block + 2) * _NEIGHBOURS)
-        members = sought[blocks == block]
-        for frames in np.array_split(members, len(members) // _NEIGHBOURS + 1):
-            squares = _squared_distances(second.thumbnails[frames].astype(np.float32), thumbnails[near])
-            close = squares <= 64 * _RE_ENCODED**2
-            if groups is not None:
-                close &= groups[frames, None] != groups[order[near]]
-            for row in np.flatnonzero(close.any(1)):
-                frame, columns = frames[row], np.flatnonzero(close[row])
-                moved = np.abs(first_marks[near][columns] - second_marks[frame]) > 1
-                ranks = np.sqrt(squares[row, columns] / 64) + moved
-                one = order[near][columns[ranks.argmin()]]
-                if (first.sizes[one] == second.sizes[frame]).all():
-                    yield float(ranks.min()), int(one), int(frame)
-
-
-def _squared_distances(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Exact for thumbnails, whose sums stay below the 2**24 up to which float32 holds every integer."""
-    return (rows**2).sum(1, keepdims=True) + (columns**2).sum(1) - (2 * rows) @ columns.T
-
-
-def _box_marks(records: Records) -> np.ndarray:
-    return np.bincount(records.owners, records.boxes @ np.array([1.0, 2.0, 3.0, 5.0]), len(records))
-
-
-def _same_pixels(one: np.ndarray, other: np.ndarray) -> bool:
-    """Compression noise averages out over a few pixels. A target that has moved, however small, does not."""
-    one, other = (
-        cv2.blur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32), (4, 4)) for image in (one, other)
-    )
-    difference = np.abs(one - other)
-    # Two frames of an empty sky differ by as much as there is to see in either, and give nothing away.
-    detail = np.abs(one - cv2.blur(one, (33, 33))).mean()
-    return bool(difference.mean() < detail / 2 and difference.max() <= min(12 * difference.mean() + 1, 12))
-
-
-def check_apart(train: Records, scored: Records, name: str) -> None:
-    if pairs := same_pictures(train, scored):
-        one, other = pairs[0]
-        raise UserError(
-            f"The same picture is in the training data and in {name}: {train.paths[one]} and {scored.paths[other]} "
-            f"({len(pairs)} such). Its score would flatter the detector. Remove it from one side."
+def hold_out(records: Records, seen: Seen) -> tuple[Records, Records]:
+    """The frames to train on, and those to validate on. `seen` are those of the weights that the run starts from."""
+    cut = _cut(records)
+    if cut and (was_seen := seen.among(records))[cut.held].any():
+        cut = _cut_among_unseen(records, was_seen, np.isin(records.digests, seen.scored))
+    if cut is None:
+        raise TooFewToSplitError(
+            "The data has no validation split, and too few different labelled frames to make one. Set data.val.path, "
+            "or pass --data.val none to train on every frame."
         )
+    gap = f" {cut.gap.sum()} frames that overlap them are not used." if cut.gap.any() else ""
+    log.info(
+        "There is no validation split, so %d of %d frames are held out, split by %s.%s --data.val none trains on all.",
+        *(cut.held.sum(), len(records), cut.basis, gap),
+    )
+    if not cut.is_clean:
+        log.warning("The held-out frames show the same scene as training frames, so their score will be too high.")
+    return records.take(~cut.held & ~cut.gap), records.take(cut.held)
 
 
-def shared_sequences(first: Records, second: Records) -> list[str]:
-    one, other = first.sequences, second.sequences
-    return [] if one is None or other is None else np.intersect1d(one, other).tolist()
+def _cut(records: Records) -> _Cut | None:
+    kin, nothing = _kin(records), np.zeros(len(records), bool)
+    folders = grouping.folders(records)
+    is_newest = folders == folders.max()
+    for basis, groups in grouping.stated_groupings(records):
+        if (held := _whole_groups(records, _with_kin(groups, kin), is_newest)) is not None:
+            return _Cut(held, nothing, basis)
+    batches = folders if folders.max() + 1 < _MANY_FOLDERS else np.zeros_like(folders)
+    for basis, groups in _likely_groupings(records, folders):
+        held = _whole_groups(records, _with_kin(groups, kin), is_newest)
+        if held is not None and _is_about_a_fifth(held) and not _takes_a_batch(held, batches, is_newest):
+            return _Cut(held, nothing, basis)
+    return _by_batch(records, _with_kin(batches, kin), kin) or _by_batch(records, np.zeros_like(folders), kin)
 
 
-def warn_of_shared_sequences(train: Records, scored: Records, name: str) -> None:
-    if shared := shared_sequences(train, scored):
-        log.warning("Training and %s share the sequences %s, so its scores may be too high.", name, some_of(shared))
+def _cut_among_unseen(records: Records, was_seen: np.ndarray, was_scored: np.ndarray) -> _Cut:
+    """The frames that the starting weights were validated on, and a fifth of those that are new."""
+    kin = _kin(records)
+    stated = (groups for _, groups in grouping.stated_groupings(records) if len(np.unique(groups)) > 1)
+    groups = _with_kin(next(stated, kin), kin)
+    is_free = ~np.isin(groups, groups[was_seen])
+    held, gap = is_free & np.isin(groups, groups[was_scored]), np.zeros(len(records), bool)
+    new = np.flatnonzero(is_free & ~held)
+    cut = _cut(records.take(new)) if len(new) else None
+    if cut and (_is_about_a_fifth(cut.held) or not held.any()):
+        held[new], gap[new] = cut.held, cut.gap
+    if not (held & records.has_objects).any():
+        raise UserError(
+            "The weights of model.init_from were trained on these frames, so none is left to validate on. Set "
+            "data.val.path to other frames, or pass --data.val none."
+        )
+    return _Cut(held, gap, "what the starting weights have not seen", cut is None or cut.is_clean)
+
+
+def _kin(records: Records) -> np.ndarray:
+    """Groups that are never parted: copies of one picture, a tool's variants of it, and frames rendered over it."""
+    originals = grouping.originals(records)
+    groups = grouping.joined(records.digests, grouping.pairs_within(originals, originals != ""))
+    return grouping.joined(groups, same_pictures(records, records, groups))
+
+
+def _with_kin(groups: np.ndarray, kin: np.ndarray) -> np.ndarray:
+    return grouping.joined(groups, grouping.pairs_within(kin, np.ones(len(kin), bool)))
+
+
+def _likely_groupings(records: Records, folders: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    if folders.max() + 1 >= _MANY_FOLDERS:
+        yield "folder", folders
+    if (flights := grouping.flights(records)) is not None:
+        yield "capture time", flights
+
+
+def _is_about_a_fifth(held: np.ndarray) -> bool:
+    return bool(_ABOUT_A_FIFTH[0] <= held.mean() <= _ABOUT_A_FIFTH[1])
+
+
+def _takes_a_batch(held: np.ndarray, batches: np.ndarray, is_newest: np.ndarray) -> bool:
+    return bool(held[is_newest].all()) or any(held[batches == batch].all() for batch in np.unique(batches))
+
+
+def _whole_groups(records: Records, groups: np.ndarray, is_newest: np.ndarray) -> np.ndarray | None:
+    """Groups drawn by lot, the newest last, up to a fifth of those with objects and a fifth of those without.
+
+    None if the objects are all in one group.
+    """
+    counts, has_objects = np.bincount(groups), np.bincount(groups, records.has_objects) > 0
+    if has_objects.sum() == 1 or len(counts) == 1:
+        return None
+    tickets = np.full(len(counts), np.iinfo(np.uint64).max)
+    np.minimum.at(tickets, groups, records.digests)  # so that renaming files changes nothing
+    order = lottery(tickets, seed=0)
+    order = order[np.argsort(np.bincount(groups, is_newest)[order] > 0, kind="stable")]
+    chosen = _up_to_a_fifth(order[has_objects[order]], counts, at_least_one=True)
+    chosen += _up_to_a_fifth(order[~has_objects[order]], counts, at_least_one=False)
+    return np.isin(groups, chosen)
+
+
+def _up_to_a_fifth(candidates: np.ndarray, counts: np.ndarray, at_least_one: bool) -> list[int]:
+    wanted = VALIDATION_SHARE * counts[candidates].sum()
+    chosen, passed_over, total = [], [], 0
+    for group in candidates.tolist():
+        comes_closer = total + counts[group] / 2 <= wanted
+        if comes_closer and total + counts[group] <= 1.25 * wanted + 0.5:
+            chosen.append(group)
+            total += counts[group]
+        else:
+            passed_over.append(group)
+    if at_least_one and total < wanted / 2 and len(passed_over) > 1:
+        smallest = min(passed_over, key=counts.__getitem__)
+        if not chosen or total + counts[smallest] <= 2 * wanted:
+            chosen.append(smallest)
+    return chosen
+
+
+def _by_batch(records: Records, batches: np.ndarray, kin: np.ndarray) -> _Cut | None:
+    held, gap, is_clean = np.zeros(len(records), bool), np.zeros(len(records), bool), True
+    for batch in np.unique(batches):
+        frames = np.flatnonzero(batches == batch)
+        split = _by_scene if len(frames) <= _COMPARED_AT_ONCE else _by_blocks
+        with suppress(TooFewToSplitError):
+            cut = split(records.take(frames), np.unique(kin[frames], return_inverse=True)[1])
+            held[frames], gap[frames], is_clean = cut.held, cut.gap, is_clean and cut.is_clean
+    return _Cut(held, gap, "what they show", is_clean) if (held & records.has_objects).any() else None
+
+
+def _by_scene(records: Records, kin: np.ndarray) -> _Cut:
+    """Whole scenes if they come to a fifth, or else one end of a scene, with a gap after it."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    drawn, nothing = sketches(records), np.zeros(len(records), bool)
+    links = overlapping(drawn, drawn)
+    links |= links.T | (kin[:, None] == kin)
+    scenes = _whole_groups(records, grouping.joined(kin, np.argwhere(links).tolist()), nothing)
+    if scenes is not None and _is_about_a_fifth(scenes):
+        return _Cut(scenes, nothing, "")
+    # The second order puts overlapping frames side by side, whatever their names.
+    orders = grouping.capture_order(records), reverse_cuthill_mckee(csr_array(links), symmetric_mode=True)
+    ends = [_first_fifths(records, order, kin, parts=1) for order in orders]
+    best = min((_Cut(held, links[held].any(0) & ~held, "") for held in ends), key=lambda cut: cut.gap.sum())
+    if _is_affordable(best, records):
+        return best
+    return _Cut(scenes, nothing, "") if scenes is not None else _Cut(ends[0], nothing, "", is_clean=False)
+
+
+def _by_blocks(records: Records, kin: np.ndarray) -> _Cut:
+    """Stretches of consecutive frames. The training frames beside each are left out for as long as they overlap it."""
+    order = grouping.capture_order(records)
+    held, gap, is_clean = _first_fifths(records, order, kin, _BLOCKS), np.zeros(len(records), bool), True
+    for frames in (order, order[::-1]):
+        ends = np.flatnonzero(held[frames[:-1]] & ~held[frames[1:]]) + 1
+        for end in ends[: 2 * _BLOCKS]:  # any further ones are those of scattered copies
+            before = frames[max(0, end - _STEP) : end]
+            beside = _overlapping_run(records, before[held[before]], frames[end : end + _WIDEST_GAP + 1])
+            is_clean &= len(beside) <= _WIDEST_GAP
+            gap[beside] = True
+    cut = _Cut(held, gap & ~held, "", is_clean)
+    return cut if is_clean and _is_affordable(cut, records) else _Cut(held, np.zeros_like(gap), "", is_clean=False)
+
+
+def _overlapping_run(records: Records, held: np.ndarray, following: np.ndarray) -> np.ndarray:
+    """The following frames, up to the last one that overlaps a held one."""
+    drawn, length = sketches(records.take(held)), 0
+    for start in range(0, len(following), _STEP):
+        overlaps = overlapping(drawn, sketches(records.take(following[start : start + _STEP]))).any(0)
+        if not overlaps.any():
+            break
+        length = start + int(np.flatnonzero(overlaps)[-1]) + 1
+    return following[:length]
+
+
+def _first_fifths(records: Records, order: np.ndarray, kin: np.ndarray, parts: int) -> np.ndarray:
+    """The first fifth of each of so many parts. Frames with objects weigh as much together as all frames do."""
+    labelled = records.has_objects if records.has_objects.any() else np.ones(len(records), bool)
+    for weights in (labelled / labelled.sum() + 1 / len(records), labelled * 1.0):
+        starts = (np.cumsum(weights[order]) - weights[order]) / weights.sum() + 1e-9
+        held = np.isin(kin, kin[order[(starts * parts % 1 < VALIDATION_SHARE) & (weights[order] > 0)]])
+        if labelled[held].any() and labelled[~held].any():
+            return held
+    raise TooFewToSplitError
+
+
+def _is_affordable(cut: _Cut, records: Records) -> bool:
+    leaves_objects = (records.has_objects & ~cut.held & ~cut.gap).any() or not records.has_objects.any()
+    return bool(cut.gap.mean() <= _MOST_GAP_SHARE and leaves_objects)

@@ -1,6 +1,6 @@
 """The one evaluator: everything that metrics.json says about a set."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from uavlit.boxes import Detections, sides
 from uavlit.config.schema import EvalConfig
 from uavlit.evaluation.matching import Matcher, Matches
-from uavlit.evaluation.operating import detection_range, operating_points, recall_by_length
+from uavlit.evaluation.operating import detection_range, operating_points, recall_by_length, threshold_to_store
 from uavlit.evaluation.precision import precision_curve
 from uavlit.evaluation.slices import Slicer
 from uavlit.evaluation.truth import Truth
@@ -23,18 +23,31 @@ class Diagnosis:
 
     @property
     def threshold(self) -> float | None:
-        best = self.metrics["operating_points"]["best_f1"]
-        return best["threshold"] if best else None
+        """The stored one, or for a detector that has none, that of the best F1."""
+        return shown_threshold(self.metrics["operating_points"])
 
 
-def diagnose(truth: Truth, detections: Sequence[Detections], config: EvalConfig) -> Diagnosis:
-    """`detections` has an entry for each frame, with labels that count the truth's classes."""
+def shown_threshold(points: dict[str, Any]) -> float | None:
+    point = points.get("stored") or points["best_f1"]
+    return point["threshold"] if point else None
+
+
+def diagnose(
+    truth: Truth, detections: Sequence[Detections], config: EvalConfig, *, chooses_threshold: bool = False
+) -> Diagnosis:
+    """`detections` has an entry for each frame, with labels that count the truth's classes.
+
+    With `chooses_threshold`, these are a run's validation frames, and they set the threshold unless `config` does.
+    """
     kept = [found[found.scores >= config.conf] for found in detections]
     slicer = Slicer(Matcher(truth, kept, config.reference_size), config)
     matches, frames = slicer.matches(None, None), len(truth.sizes)
+    if chooses_threshold and config.threshold is None:
+        config = config.model_copy(update={"threshold": threshold_to_store(matches, truth.independent_groups)})
     points = operating_points(matches, frames, config)
-    threshold = points["best_f1"]["threshold"] if points["best_f1"] else np.inf
-    by_length = recall_by_length(sides(truth.boxes[matches.objects]).max(1), matches.object_scores >= threshold)
+    threshold = shown_threshold(points)
+    is_found = matches.object_scores >= (np.inf if threshold is None else threshold)
+    by_length = recall_by_length(sides(truth.boxes[matches.objects]).max(1), is_found)
     metrics = slicer.scores(matches, np.ones(frames, bool)) | {
         "protocol": config.model_dump(include={"conf", "nms_iou", "reference_size", "max_size"}),
         "operating_points": points,
@@ -46,14 +59,12 @@ def diagnose(truth: Truth, detections: Sequence[Detections], config: EvalConfig)
 
 
 def quick_scores(truth: Truth, detections: Sequence[Detections], config: EvalConfig) -> dict[str, Any]:
-    """For use during training: overall and by size, with the threshold of the best F1 and without intervals."""
+    """For use during training: overall and by size, with the threshold to store and without intervals."""
     slicer = Slicer(Matcher(truth, detections, config.reference_size), config.model_copy(update={"resamples": 0}))
-    matches, frames = slicer.matches(None, None), len(truth.sizes)
-    best = operating_points(matches, frames, config)["best_f1"]
-    return slicer.scores(matches, np.ones(frames, bool)) | {
-        "threshold": best and best["threshold"],
-        "slices": slicer.size_slices(),
-    }
+    matches = slicer.matches(None, None)
+    threshold = threshold_to_store(matches, truth.independent_groups) if config.threshold is None else config.threshold
+    scores = slicer.scores(matches, np.ones(len(truth.sizes), bool))
+    return scores | {"threshold": threshold, "slices": slicer.size_slices()}
 
 
 def headline_scores(metrics: dict[str, Any], prefix: str, by: Sequence[str] = ("size",)) -> dict[str, float | None]:
@@ -62,3 +73,9 @@ def headline_scores(metrics: dict[str, Any], prefix: str, by: Sequence[str] = ("
         f"{prefix}/{part['by']}_{part['value']}": part for part in metrics["slices"] if part["by"] in by
     }
     return {f"{name}/{key}": part[key] for name, part in parts.items() for key in ("ap50", "ap", "ap50_11pt")}
+
+
+def same_frames(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Whether two sets of scores may be compared. Those of format version 1 have only their number of frames."""
+    key = "frames_id" if first.get("frames_id") and second.get("frames_id") else "images"
+    return bool(first.get(key) == second.get(key))

@@ -1,6 +1,6 @@
 """Matches detections to objects by COCO's rules, through hotcoco, with no cap on their number."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -8,11 +8,12 @@ import hotcoco
 import numpy as np
 
 from uavlit.boxes import Detections, areas, covered_share, pairwise_iou, to_xywh
+from uavlit.evaluation.scenes import batches_of_scenes
 from uavlit.evaluation.truth import Truth
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 _NEARLY_HALF = 0.49  # the lowest threshold, less any rounding
-_FRAMES_AT_ONCE = 200  # the evaluator answers in Python lists, which must not all exist at one time
+_PAIRS_AT_ONCE = 500_000  # of a detection and a box
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Matches:
 class Matcher:
     def __init__(self, truth: Truth, detections: Sequence[Detections], reference_size: int | None = None) -> None:
         """With a `reference_size`, sizes are measured as if each frame's longer side had that many pixels."""
+        if truth.labelled is not None:  # a frame says nothing of a class that its source does not label
+            detections = [found[known[found.labels]] for found, known in zip(detections, truth.labelled, strict=True)]
         self.truth = truth
         self._owners = truth.owners
         self._zoom = reference_size / truth.sizes.max(1) if reference_size else np.ones(len(truth.sizes))
@@ -63,7 +66,10 @@ class Matcher:
         self._order = np.lexsort((truth.ids[self._frames], -self._found.scores))
         self.object_areas = areas(truth.boxes) * self._zoom[self._owners] ** 2
         self._ranked = self._frames[self._order], self._found[self._order]
-        self._pairs, self._pair_ious = _touching(truth, detections)
+        pairs, ious = _touching(truth, detections)
+        box_labels = truth.labels[pairs[:, 1]]
+        may_match = (box_labels < 0) | (box_labels == self._found.labels[pairs[:, 0]])
+        self._pairs, self._pair_ious = pairs[may_match], ious[may_match]
         self._found_areas = areas(self._found.boxes) * self._zoom[self._frames] ** 2
 
     def match(self, area_range: tuple[float, float] = (0, np.inf), pose: str | None = None) -> Matches:
@@ -74,14 +80,10 @@ class Matcher:
         matched, on_ignored = np.zeros((2, len(IOU_THRESHOLDS), len(self._found)), bool)
         object_scores = np.full(len(regions), -np.inf)
         # Most detections neither fit a box nor lie on a region, and the evaluator need not see them.
-        may_match = np.zeros(len(self._found), bool)
-        may_match[self._pairs[(self._pair_ious > _NEARLY_HALF) | regions[self._pairs[:, 1]], 0]] = True
-        for first in range(0, len(truth.sizes) if counted.any() else 0, _FRAMES_AT_ONCE):
-            last = min(first + _FRAMES_AT_ONCE, len(truth.sizes))
-            rows = np.arange(truth.offsets[first], truth.offsets[last])
-            found = np.arange(*np.searchsorted(self._frames, [first, last]))
-            found = found[may_match[found]]
-            results = self._evaluate(range(first, last), rows, found, regions, counted)
+        pairs = self._pairs[(self._pair_ious > _NEARLY_HALF) | regions[self._pairs[:, 1]]]
+        on_region = regions[pairs[:, 1]]
+        for found, rows, scenes in batches_of_scenes(pairs, on_region) if counted.any() else ():
+            results = self._evaluate(found, rows, scenes, regions, counted)
             chosen = found[_joined(result["dtIds"] for result in results) - 1]
             for level in range(len(IOU_THRESHOLDS)):
                 matched[level, chosen] = _joined(result["dtMatched"][level] for result in results)
@@ -102,27 +104,26 @@ class Matcher:
         )
 
     def _evaluate(
-        self, frames: range, rows: np.ndarray, found: np.ndarray, regions: np.ndarray, counted: np.ndarray
+        self,
+        found: np.ndarray,
+        rows: np.ndarray,
+        scenes: tuple[np.ndarray, np.ndarray],
+        regions: np.ndarray,
+        counted: np.ndarray,
     ) -> list[dict]:
-        if not len(rows) or not len(found):
-            return []
-        truth, classes = self.truth, len(self.truth.classes)
-        # COCO's ignore regions belong to one class, so a region for every class is repeated for each further one.
-        shared = rows[truth.labels[rows] < 0]
-        labels = np.concatenate([truth.labels[rows].clip(0), np.repeat(np.arange(1, classes), len(shared))])
-        rows = np.concatenate([rows, np.tile(shared, classes - 1)])
+        """`scenes` has the image that the evaluator is to see each of the detections and of the boxes in."""
         coco = hotcoco.COCO.from_arrays(
-            [{"id": frame, "width": 1, "height": 1} for frame in frames],
-            [{"id": label, "name": str(label)} for label in range(classes)],
-            self._owners[rows],
-            labels,
-            to_xywh(truth.boxes[rows]),
+            [{"id": scene, "width": 1, "height": 1} for scene in np.unique(scenes[0]).tolist()],
+            [{"id": 0, "name": "any"}],
+            scenes[1],
+            np.zeros(len(rows), np.int64),
+            to_xywh(self.truth.boxes[rows]),
             ids=np.arange(1, len(rows) + 1),
             area=np.where(counted[rows], 1.0, -1.0),  # only has to say whether the box is in the range below
             iscrowd=regions[rows],
         )
         detections = self._found[found]
-        table = np.column_stack([self._frames[found], to_xywh(detections.boxes), detections.scores, detections.labels])
+        table = np.column_stack([scenes[0], to_xywh(detections.boxes), detections.scores, np.zeros(len(found))])
         evaluator = hotcoco.COCOeval(coco, coco.load_res(table), "bbox")
         settings = evaluator.params
         settings.max_dets, settings.area_rng, settings.area_rng_lbl = [len(found)], [[0, 1e300]], ["all"]
@@ -137,11 +138,22 @@ def _joined(lists: Iterable[list]) -> np.ndarray:
 
 def _touching(truth: Truth, detections: Sequence[Detections]) -> tuple[np.ndarray, np.ndarray]:
     """(p, 2) detections and boxes on which they have about half of their area or more, and the IoU of each pair."""
-    pairs, ious, first = [], [], 0
+    pairs, ious, first = [np.zeros((0, 2), np.int64)], [np.zeros(0)], 0
     for found, start, stop in zip(detections, truth.offsets[:-1], truth.offsets[1:], strict=True):
         boxes = truth.boxes[start:stop]
-        rows, columns = np.nonzero(covered_share(found.boxes, boxes) > _NEARLY_HALF)
-        ious.append(pairwise_iou(found.boxes, boxes)[rows, columns])
-        pairs.append(np.column_stack([first + rows, start + columns]))
+        for part, near in _strips(found.boxes, boxes):
+            rows, columns = np.nonzero(covered_share(found.boxes[part], boxes[near]) > _NEARLY_HALF)
+            ious.append(pairwise_iou(found.boxes[part], boxes[near])[rows, columns])
+            pairs.append(np.column_stack([first + part[rows], start + near[columns]]))
         first += len(found)
     return np.concatenate(pairs), np.concatenate(ious)
+
+
+def _strips(found: np.ndarray, boxes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A frame's detections from left to right, a few at a time, each time with the boxes that they may touch."""
+    count = len(found) * len(boxes) // _PAIRS_AT_ONCE + 1
+    if count == 1:
+        yield np.arange(len(found)), np.arange(len(boxes))
+        return
+    for part in np.array_split(np.argsort(found[:, 0]), min(count, len(found))):
+        yield part, np.flatnonzero((boxes[:, 2] > found[part, 0].min()) & (boxes[:, 0] < found[part, 2].max()))

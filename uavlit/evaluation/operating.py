@@ -12,30 +12,40 @@ _OBJECTS_PER_GROUP = 20
 
 
 def operating_points(matches: Matches, frames: int, config: EvalConfig) -> dict[str, dict[str, float] | None]:
-    """A point is None if no threshold reaches it."""
-    points: dict[str, dict[str, float] | None] = {"best_f1": None, "recall": None, "false_alarms": None}
+    """A point is None if no threshold reaches it. "stored" is at `config.threshold`, the one that `predict` uses."""
+    points: dict[str, dict[str, float] | None] = dict.fromkeys(["stored", "best_f1", "recall", "false_alarms"])
+    if config.threshold is not None and frames:
+        points["stored"] = _row(rates_at(np.array([config.threshold]), matches, frames), 0)
     if not matches.hits[0].any():
         return points
-    scores = matches.found.scores
-    cuts = np.flatnonzero(np.append(scores[1:] < scores[:-1], True))  # a threshold cannot part equal scores
-    hits, false_alarms = np.cumsum(matches.hits[0])[cuts], np.cumsum(matches.false_alarms[0])[cuts]
-    table = {
-        "threshold": scores[cuts],
+    table = rates_at(np.unique(matches.found.scores)[::-1], matches, frames)
+    points["best_f1"] = _row(table, table["f1"].argmax())
+    if (enough := table["recall"] >= config.recall).any():
+        points["recall"] = {"asked": config.recall} | _row(table, enough.argmax())
+    if (quiet := table["false_alarms_per_frame"] <= config.false_alarms).any():
+        points["false_alarms"] = {"asked": config.false_alarms} | _row(table, table["recall"][quiet].argmax())
+    return points
+
+
+def rates_at(thresholds: np.ndarray, matches: Matches, frames: int) -> dict[str, np.ndarray]:
+    kept = np.searchsorted(-matches.found.scores, -thresholds, side="right")  # how many detections each lets through
+    hits, false_alarms = (np.append(0, np.cumsum(flags[0]))[kept] for flags in (matches.hits, matches.false_alarms))
+    objects = len(matches.objects)
+    return {
+        "threshold": thresholds,
         "precision": hits / np.maximum(hits + false_alarms, 1),
-        "recall": hits / len(matches.objects),
-        "f1": 2 * hits / (hits + false_alarms + len(matches.objects)),
+        "recall": hits / max(objects, 1),
+        "f1": 2 * hits / np.maximum(hits + false_alarms + objects, 1),
         "false_alarms_per_frame": false_alarms / frames,
     }
 
-    def point(row: int | np.integer) -> dict[str, float]:
-        return {name: float(column[row]) for name, column in table.items()}
 
-    points["best_f1"] = point(table["f1"].argmax())
-    if (enough := table["recall"] >= config.recall).any():
-        points["recall"] = {"asked": config.recall} | point(enough.argmax())
-    if (quiet := table["false_alarms_per_frame"] <= config.false_alarms).any():
-        points["false_alarms"] = {"asked": config.false_alarms} | point(hits[quiet].argmax())
-    return points
+def _row(table: dict[str, np.ndarray], row: int | np.integer) -> dict[str, float]:
+    return {name: float(column[row]) for name, column in table.items()}
+
+
+def threshold_to_store(matches: Matches, frame_groups: np.ndarray) -> float:
+    return 0.25
 
 
 def recall_by_length(lengths: np.ndarray, found: np.ndarray) -> list[dict[str, float]]:

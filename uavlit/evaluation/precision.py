@@ -7,6 +7,8 @@ from uavlit.evaluation.matching import Matches
 COCO_RECALLS = np.linspace(0, 1, 101)
 ELEVEN_RECALLS = np.arange(11) / 10  # AF-YOLO, equation 7
 
+SCORE_NAMES = ("ap50", "ap", "ap50_11pt")
+
 Scores = dict[str, float | None]
 
 
@@ -27,21 +29,21 @@ def per_class(matches: Matches) -> list[Matches]:
     return [matches.of_class(label) for label in np.unique(matches.object_labels)]
 
 
-def average_precisions(matches: Matches) -> Scores:
-    curves, eleven_points = [], []
+def average_precisions(matches: Matches) -> tuple[Scores, Scores | None]:
+    """COCO's plain means over the classes and, if there are several, those in which a class counts by its objects."""
+    rows, counts = [], []
     for own in per_class(matches):
         count = len(own.objects)
-        curves.append(
-            [precision_at(COCO_RECALLS, *pair, count) for pair in zip(own.hits, own.false_alarms, strict=True)]
-        )
-        eleven_points.append(precision_at(ELEVEN_RECALLS, own.hits[0], own.false_alarms[0], count))
-    if not curves:
-        return {"ap50": None, "ap": None, "ap50_11pt": None}
-    return {
-        "ap50": float(np.array(curves)[:, 0].mean()),
-        "ap": float(np.mean(curves)),
-        "ap50_11pt": float(np.mean(eleven_points)),
-    }
+        by_iou = [precision_at(COCO_RECALLS, *pair, count) for pair in zip(own.hits, own.false_alarms, strict=True)]
+        eleven_points = precision_at(ELEVEN_RECALLS, own.hits[0], own.false_alarms[0], count)
+        rows.append([by_iou[0].mean(), np.mean(by_iou), eleven_points.mean()])
+        counts.append(count)
+    if not rows:
+        return dict.fromkeys(SCORE_NAMES), None
+    plain, weighted = (np.average(rows, axis=0, weights=weights).tolist() for weights in (None, counts))
+    return dict(zip(SCORE_NAMES, plain, strict=True)), dict(zip(SCORE_NAMES, weighted, strict=True)) if rows[
+        1:
+    ] else None
 
 
 def precision_curve(matches: Matches) -> list[float]:
@@ -50,26 +52,3 @@ def precision_curve(matches: Matches) -> list[float]:
         precision_at(COCO_RECALLS, own.hits[0], own.false_alarms[0], len(own.objects)) for own in per_class(matches)
     ]
     return np.mean(curves, 0).round(4).tolist() if curves else []
-
-
-def ap50_interval(matches: Matches, frame_groups: np.ndarray, groups: np.ndarray, resamples: int) -> list[float] | None:
-    """A 95% bootstrap interval, drawing from `groups`. Frames of one sequence are alike, so they are drawn together."""
-    if not resamples or len(np.unique(frame_groups[matches.object_frames])) < 2:
-        return None
-    classes = []
-    for own in per_class(matches):
-        last = np.flatnonzero(own.hits[0]).max(initial=-1) + 1  # what comes after the last hit changes nothing
-        places = (np.searchsorted(groups, frame_groups[frames]) for frames in (own.frames[:last], own.object_frames))
-        classes.append((*places, own.hits[0, :last], own.false_alarms[0, :last]))
-    random = np.random.default_rng(0)
-    results = []
-    for _ in range(resamples):
-        times_drawn = np.bincount(random.integers(len(groups), size=len(groups)), minlength=len(groups))
-        scores = [
-            precision_at(COCO_RECALLS, hits * times_drawn[found_in], false_alarms * times_drawn[found_in], count).mean()
-            for found_in, objects_in, hits, false_alarms in classes
-            if (count := times_drawn[objects_in].sum())
-        ]
-        if scores:
-            results.append(np.mean(scores))
-    return np.percentile(results, [2.5, 97.5]).tolist() if results else None

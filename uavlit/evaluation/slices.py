@@ -11,8 +11,9 @@ import numpy as np
 from uavlit.config.schema import EvalConfig
 from uavlit.errors import UserError, suggestion
 from uavlit.evaluation.bins import MOST_VALUES, SIZE_BINS, binned
+from uavlit.evaluation.intervals import ap50_intervals
 from uavlit.evaluation.matching import Matcher, Matches
-from uavlit.evaluation.precision import ap50_interval, average_precisions
+from uavlit.evaluation.precision import average_precisions
 from uavlit.evaluation.truth import Truth
 
 MOST_CELLS = 5000
@@ -37,15 +38,22 @@ class Slicer:
         self.truth, self.config = matcher.truth, config
         # A cached method would make a cycle, and keep every matching in memory until the collector comes.
         self.matches: Callable[..., Matches] = cache(partial(_matched, matcher, config.max_size))
-        sequences = self.truth.sequences
-        self.groups = (
-            np.arange(len(self.truth.sizes)) if sequences is None else np.unique(sequences, return_inverse=True)[1]
-        )
+        self.groups = self.truth.independent_groups if config.resamples else np.zeros(0)
 
     def scores(self, matches: Matches, frames: np.ndarray) -> dict[str, Any]:
-        interval = ap50_interval(matches, self.groups, np.unique(self.groups[frames]), self.config.resamples)
-        counts = {"images": int(frames.sum()), "objects": len(matches.objects)}
-        return counts | average_precisions(matches) | {"ap50_interval": interval}
+        plain, weighted = average_precisions(matches)
+        intervals = ap50_intervals(matches, self.groups, frames, self.config.resamples)
+        scores: dict[str, Any] = {
+            "images": int(frames.sum()),
+            "objects": len(matches.objects),
+            **plain,
+            "ap50_interval": intervals.plain,
+        }
+        if intervals.withheld:
+            scores["interval_withheld"] = intervals.withheld
+        if weighted:
+            scores["weighted"] = {**weighted, "ap50_interval": intervals.weighted}
+        return scores
 
     def size_slices(self) -> list[dict[str, Any]]:
         return list(self._cells([self._axis("size")]))

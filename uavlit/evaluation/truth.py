@@ -30,4 +30,6 @@ class Truth(Protocol):
     @property
     def metadata(self) -> Mapping[str, np.ndarray]: ...  # each (n,)
     @property
-    def sequences(self) -> np.ndarray | None: ...  # (n,)
+    def labelled(self) -> np.ndarray | None: ...  # (n, classes) whether a frame's source labels a class; None: all
+    @property
+    def independent_groups(self) -> np.ndarray: ...  # (n,) frames that are alike, as those of a flight, share a value

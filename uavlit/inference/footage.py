@@ -1,118 +1,115 @@
-"""Unlabelled frames: from an image, a folder, a video, a stream or a camera."""
+"""Unlabelled frames: from an image, a video, a folder of both, a stream or a camera."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
-from itertools import repeat, takewhile
+from itertools import islice
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from uavlit.errors import UserError, some_of
-from uavlit.inference.prefetch import mapped_ahead
-from uavlit.io.images import MAX_PIXELS, TOO_LARGE, ThermalRange, capture_time, is_image, list_images, read_image
-from uavlit.io.video import Video
+from uavlit.inference.photographs import read_photograph
+from uavlit.io.images import is_image
+from uavlit.io.listing import users_files
+from uavlit.io.live import Live
+from uavlit.io.prefetch import prefetched, prefetched_map
+from uavlit.io.thermal import ThermalRange
+from uavlit.io.video import Video, VideoFrame, is_video
 
 
 @dataclass(frozen=True)
 class Frame:
-    pixels: np.ndarray
+    pixels: np.ndarray  # (height, width, 3) RGB
     fields: dict[str, Any]  # what each of its detections says about it
+    file: str | None  # None in a live stream
+    fps: float | None = None  # of the frames that are taken, if they come from video
 
 
 class Footage:
-    def __init__(self, source: str | Path | int, every: int, thermal_range: ThermalRange) -> None:
+    """One bad file does not cost the results of the others. After the last frame, `gaps` says what was not searched."""
+
+    def __init__(self, source: str | Path | int, every: int, thermal_range: ThermalRange, reconnect: float) -> None:
         self._every, self._thermal_range = every, thermal_range
         self.path = Path(str(source)).expanduser()
-        self.is_live = isinstance(source, int) or (
-            not self.path.exists() and ("://" in str(source) or str(source).isdecimal())
-        )
-        self.video: Video | None = None
-        self.unreadable: list[str] = []
-        if self.is_live:
-            self.video = Video(int(str(source)) if str(source).isdecimal() else str(source))
-            self.name = (
-                str(source).replace(urlsplit(str(source)).netloc.rpartition("@")[0] + "@", "").partition("?")[0]
-            )  # no password
+        self.images: list[str] = []
+        self.videos: list[str] = []
+        self.live: Live | None = None
+        self.gaps: list[str] = []
+        self.count: int | None = None  # of the frames that are taken, as far as it is known beforehand
+        is_address = "://" in str(source) or str(source).isdecimal()
+        if isinstance(source, int) or (is_address and not os.path.lexists(self.path)):
+            self.live = Live(str(source), reconnect)
+        elif self.path.is_dir():
+            self._list_folder()
         elif not self.path.exists():
-            raise UserError(
-                f"The source {source} does not exist. Give an image, a folder, a video or a stream's address."
-            )
-        elif self.path.is_dir() or is_image(self.path.name):
-            self._images = (list_images(self.path) if self.path.is_dir() else [str(self.path)])[::every]
-            if not self._images:
-                raise UserError(f"There are no images in {source}. For a video, give its file.")
+            raise UserError(f"The source {source} does not exist. Give an image, a folder, a video or a stream.")
+        elif is_image(self.path.name):
+            self.images = [str(self.path)]
         else:
-            self.video, self.name = Video(str(self.path)), self.path.name
+            self.videos = [str(self.path)]
+            with Video(str(self.path)) as video:
+                self.count = -(-video.stated_frames // every) or None
 
-    @property
-    def count(self) -> int | None:
-        return len(self._images) if self.video is None else -(-self.video.frame_count // self._every) or None
+    def _list_folder(self) -> None:
+        files = sorted(users_files(self.path))
+        self.images = list(islice(filter(is_image, files), 0, None, self._every))
+        self.videos = list(filter(is_video, files))
+        self.count = None if self.videos else len(self.images)
+        if not self.images and not self.videos:
+            raise UserError(f"There are no images or videos in {self.path}.")
 
     @property
     def folder(self) -> Path:
         return self.path if self.path.is_dir() else self.path.parent
 
-    def __iter__(self) -> Iterator[Frame]:
-        if self.video is None:
-            yield from filter(None, mapped_ahead(self._still, enumerate(self._images)))
-            return
-        following = partial(next, self._moving(self.video), None)
-        yield from filter(None, takewhile(bool, mapped_ahead(lambda _: following(), repeat(None), threads=1)))
+    def name_of(self, file: str) -> str:
+        return Path(os.path.relpath(file, self.folder)).as_posix()
 
-    def check_all_were_read(self) -> None:
-        if self.unreadable:
-            raise UserError(
-                f"{len(self.unreadable)} of {self.count} images were skipped: {some_of(sorted(self.unreadable))}"
-            )
+    def frames(self) -> Generator[Frame, None, None]:
+        """The photographs, and then each video."""
+        yield from filter(None, prefetched_map(self._photograph, enumerate(self.images)))
+        with closing(prefetched(self._moving_frames())) as frames:
+            try:
+                yield from frames
+            finally:
+                if self.live:
+                    self.live.stop()
 
-    def _moving(self, video: Video) -> Iterator[Frame]:
-        for number, seconds, pixels in video.frames(self._every):
-            arrival = {"timestamp": datetime.now(UTC).isoformat(timespec="milliseconds")} if self.is_live else {}
-            yield Frame(
-                pixels,
-                {"file_name": self.name, "image_id": number, "frame": number, "time_s": round(seconds, 3)} | arrival,
-            )
+    def what_was_missed(self) -> str | None:
+        return f"Not all of the footage was searched. {some_of(sorted(self.gaps), 10, ' ')}" if self.gaps else None
 
-    def _still(self, numbered: tuple[int, str]) -> Frame | None:
-        """One bad file does not cost the results of all the others."""
-        number, path = numbered
-        fields = {"file_name": Path(os.path.relpath(path, self.folder)).as_posix(), "image_id": number * self._every}
+    def _photograph(self, numbered: tuple[int, str]) -> Frame | None:
+        number, file = numbered
         try:
-            with Image.open(path) as header:
-                if header.width * header.height > MAX_PIXELS:
-                    raise Image.DecompressionBombError
-                pixels = read_image(path, self._thermal_range)
-                # Pillow finds a PNG's EXIF only by decoding the image again, unless it came before the pixels.
-                return Frame(
-                    pixels,
-                    fields
-                    | (_exif_fields(header.getexif()) if header.format != "PNG" or "exif" in header.info else {}),
-                )
-        except Image.DecompressionBombError:
-            self.unreadable.append(f"{path}: {TOO_LARGE}.")
-        except (UserError, OSError, SyntaxError):
-            self.unreadable.append(f"{path} is not a readable image.")
-        return None
+            pixels, fields = read_photograph(file, self._thermal_range)
+        except UserError as error:
+            self.gaps.append(str(error))
+            return None
+        return Frame(pixels, {"file_name": self.name_of(file), "image_id": number * self._every} | fields, file)
+
+    def _moving_frames(self) -> Generator[Frame, None, None]:
+        if self.live:
+            for frame in self.live.frames(self._every):
+                arrival = {"timestamp": datetime.now(UTC).isoformat(timespec="milliseconds")}
+                yield Frame(frame.pixels, _fields(frame, self.live.name) | arrival, None, self.live.fps / self._every)
+            self.gaps += filter(None, [self.live.damage])
+        for file in self.videos:
+            try:
+                yield from self._video_frames(file)
+            except UserError as error:
+                self.gaps.append(str(error))
+
+    def _video_frames(self, file: str) -> Iterator[Frame]:
+        name = self.name_of(file)
+        with Video(file) as video:
+            for frame in video.frames(self._every):
+                yield Frame(frame.pixels, _fields(frame, name), file, video.fps / self._every)
+            self.gaps += filter(None, [video.damage])
 
 
-def _exif_fields(exif: Image.Exif) -> dict[str, Any]:
-    taken, gps, tag = capture_time(exif), exif.get_ifd(ExifTags.IFD.GPSInfo), ExifTags.GPS
-    fields: dict[str, Any] = {"timestamp": taken.isoformat()} if taken else {}
-    for name, value, reference, negative in [
-        ("latitude", tag.GPSLatitude, tag.GPSLatitudeRef, "S"),
-        ("longitude", tag.GPSLongitude, tag.GPSLongitudeRef, "W"),
-        ("gps_altitude_m", tag.GPSAltitude, tag.GPSAltitudeRef, b"\x01"),
-    ]:
-        parts = gps.get(value, ())  # degrees, minutes and seconds, or one number
-        number = sum(
-            float(part) / 60**place for place, part in enumerate(parts if isinstance(parts, tuple) else [parts])
-        )
-        if value in gps and np.isfinite(number):
-            fields[name] = round(-number if gps.get(reference) in (negative, 1) else number, 7)
-    return fields
+def _fields(frame: VideoFrame, name: str) -> dict[str, Any]:
+    return {"file_name": name, "image_id": frame.number, "frame": frame.number, "time_s": round(frame.seconds, 3)}

@@ -9,7 +9,7 @@ from uavlit.boxes import Detections
 from uavlit.data.frames import read_frame
 from uavlit.data.records import Records, class_positions
 from uavlit.inference.detector import Detector
-from uavlit.inference.prefetch import batched, mapped_ahead
+from uavlit.io.prefetch import batched, prefetched_map
 
 
 def detect_in(
@@ -28,6 +28,6 @@ def detect_in(
     def read(frames: list[int]) -> list[np.ndarray]:
         return [read_frame(records, frame, detector.card.thermal_range) for frame in frames]
 
-    for frames, images in zip(batches, mapped_ahead(read, batches), strict=True):
+    for frames, images in zip(batches, prefetched_map(read, batches), strict=True):
         renamed = (replace(found, labels=relabel[found.labels]) for found in detector(images))
         yield frames, [found[found.labels >= 0] for found in renamed]

@@ -19,7 +19,9 @@ _CHANNELS = 8
 FeatureMaps = tuple[np.ndarray, np.ndarray]  # the input, and (2, channels, h, w): with fusion, then with it set to zero
 
 
-def anatomy(network: Network, card: ModelCard, records: Records | None) -> tuple[dict[str, Any], FeatureMaps | None]:
+def network_summary(
+    network: Network, card: ModelCard, records: Records | None
+) -> tuple[dict[str, Any], FeatureMaps | None]:
     """The feature maps are those round a small object of the records, as in AF-YOLO's Figure 9."""
     cost: dict[str, Any] = {
         "parameters": sum(parameter.numel() for parameter in network.parameters()),

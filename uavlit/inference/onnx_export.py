@@ -9,16 +9,14 @@ from pathlib import Path
 import torch
 
 from uavlit.errors import UserError
-from uavlit.inference.engines.onnx import FORMAT_VERSION
 from uavlit.io.files import replacing
 from uavlit.io.images import PADDING_GREY
-from uavlit.models.checkpoint import read_weights
+from uavlit.io.process import log_level
+from uavlit.io.versions import FORMAT_VERSION
+from uavlit.models.checkpoint import Weights
 
 
-def export_onnx(checkpoint: Path, out: Path, size_hw: Sequence[int] | None, half: bool) -> None:
-    if out.suffix.lower() != ".onnx" or checkpoint.suffix.lower() == ".onnx":
-        raise UserError("Export goes from a checkpoint (--ckpt) to a file whose name ends in .onnx (--out).")
-    weights = read_weights(checkpoint)
+def export_onnx(weights: Weights, out: Path, size_hw: Sequence[int] | None, half: bool) -> None:
     card, network = weights.card, weights.network().folded()
     if size_hw and min(size_hw) < 2 * card.stride:
         raise UserError(f"--size must be at least {2 * card.stride} on each side.")
@@ -26,8 +24,7 @@ def export_onnx(checkpoint: Path, out: Path, size_hw: Sequence[int] | None, half
     example = torch.zeros(1 if size_hw else 2, height, width, 3, dtype=torch.uint8)
     dimension = torch.export.Dim
     any_size = {0: dimension("batch"), 1: card.stride * dimension("rows"), 2: card.stride * dimension("columns")}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with log_level(logging.ERROR, "torch.onnx"), warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network.half() if half else network,
             (example,),

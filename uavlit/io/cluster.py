@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from unittest.mock import patch
 
 import platformdirs
 
 from uavlit.errors import UserError
 from uavlit.io.files import write_atomically
+from uavlit.io.process import environment, unless_set
 
 LOCAL = "local"
 
@@ -27,10 +27,14 @@ def ray_cluster(address: str | None = None, **options: Any) -> Iterator[ModuleTy
     """
     private = address in (None, LOCAL)
     # Ray reads these when it is imported.
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # or `uv run` makes it build a new environment
+    variables = unless_set(
+        {
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` makes it build a new environment
+        }
+    )
     loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if private else {}  # on Linux too
-    with patch.dict(os.environ, loopback):
+    with environment(variables | loopback):
         import ray
 
         if ray.is_initialized():
@@ -64,5 +68,5 @@ def _start(ray: ModuleType, options: dict[str, Any]) -> None:
     variables = {"HOME": str(Path.home()), "RAY_AUTH_TOKEN_PATH": token} | runtime_env.get("env_vars", {})
     options = {"include_dashboard": False} | options | {"runtime_env": runtime_env | {"env_vars": variables}}
     write_atomically(home / "ray_bootstrap_config.yaml", "{}\n")
-    with patch.dict(os.environ, {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}):
+    with environment({"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}):
         ray.init(address=LOCAL, **options)

@@ -7,13 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
 
-from uavlit.config.recipes import flattened, to_yaml
-from uavlit.errors import UserError
+from uavlit.errors import UserError, some_of
 from uavlit.io.files import write_atomically
+from uavlit.io.listing import RUN_ID
 
-RUN_ID = ".run_id"
 _LOCK_PATIENCE_SECONDS = 7  # the loader workers of a killed run hold its lock until they notice, within five
 
 
@@ -29,15 +27,26 @@ def new_folder(name: str) -> Path:
     return folder
 
 
-def check_free(folder: Path, resume: bool, marker: str, results: Sequence[str]) -> None:
-    """`marker` is the file that shows a folder to be this kind of job's, and `results` those that must not be lost."""
+def check_free(
+    folder: Path, marker: str, results: Sequence[str], others: Sequence[str], *, resume: bool, overwrite: bool
+) -> None:
+    """Refuses a folder in which a job would replace anything.
+
+    `marker` is the file that shows a folder to be this kind of job's. Its `results` are never replaced, not even
+    with `overwrite`. `others` are the patterns of the further names that it writes.
+    """
     present = {path.name for path in folder.iterdir()}
-    is_ours = marker in present and RUN_ID in present  # a job that ended before it had any result
-    if present & set(results) and marker in present:
+    if marker in present and present & set(results):
         if not resume:
             raise UserError(f"{folder} already holds a run. Pass --resume to continue it, or give another --out.")
-    elif present & {marker, "report.html", *results} and not is_ours:
-        raise UserError(f"{folder} holds other files that a run would overwrite. Give another --out.")
+    elif not {marker, RUN_ID} <= present:  # or else it is a job that ended before it had any result
+        if RUN_ID in present or present & set(results):
+            raise UserError(f"{folder} holds other results that a run would overwrite. Give another --out.")
+        taken = [path.name for pattern in (marker, *others) for path in folder.glob(pattern)]
+        if taken and not overwrite:
+            raise UserError(
+                f"{folder} holds {some_of(taken)}, which a run would replace. Give another --out, or pass --overwrite."
+            )
 
 
 @contextmanager
@@ -65,18 +74,3 @@ def run_id(folder: Path) -> str:
     if not (folder / RUN_ID).exists():
         write_atomically(folder / RUN_ID, uuid.uuid4().hex[:12])
     return (folder / RUN_ID).read_text()
-
-
-def record_settings(path: Path, settings: BaseModel) -> None:
-    run_id(path.parent)
-    write_atomically(path, to_yaml(settings))
-
-
-def check_same_settings(saved: BaseModel, given: BaseModel, folder: Path, may_change: tuple[str, ...]) -> None:
-    old, new = (dict(flattened(settings.model_dump(mode="json"))) for settings in (saved, given))
-    for key in {**old, **new}:
-        if old.get(key) != new.get(key) and not key.startswith(may_change):
-            raise UserError(
-                f"Cannot resume {folder}: it was started with {key} = {old.get(key)}, not {new.get(key)}. "
-                "Leave out --config to continue with the saved settings, or give another --out."
-            )

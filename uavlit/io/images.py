@@ -1,6 +1,5 @@
 """The one way from a file to pixels: upright, (height, width, 3), RGB, 8 bits."""
 
-import os
 from datetime import datetime
 from pathlib import Path
 
@@ -10,31 +9,16 @@ from PIL import ExifTags, Image
 
 from uavlit.errors import UserError
 from uavlit.io.files import write_atomically
+from uavlit.io.thermal import ThermalRange, to_eight_bits
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 MAX_PIXELS = 170_000_000
 TOO_LARGE = f"the image has more than {MAX_PIXELS // 10**6} megapixels, the limit"
 PADDING_GREY = 114
 
-ThermalRange = tuple[float, float] | None
-
 
 def is_image(name: str) -> bool:
-    # Hidden files include the "._" twins that macOS leaves in archives and on memory cards.
-    return name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith(".")
-
-
-def list_images(folder: Path) -> list[str]:
-    """Every image at or below a folder, sorted."""
-    found = []
-    visited = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        visited.add(os.path.realpath(parent))
-        folders[:] = [
-            name for name in folders if name[0] != "." and os.path.realpath(parent + os.sep + name) not in visited
-        ]
-        found += [parent + os.sep + name for name in names if is_image(name)]
-    return sorted(found)
+    return name.lower().endswith(IMAGE_SUFFIXES)
 
 
 def read_image(path: Path | str, thermal_range: ThermalRange = None) -> np.ndarray:
@@ -48,6 +32,13 @@ def read_image(path: Path | str, thermal_range: ThermalRange = None) -> np.ndarr
     return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if pixels.ndim == 2 else cv2.COLOR_BGR2RGB)
 
 
+def exif_of(image: Image.Image) -> Image.Exif:
+    """Pillow would add an orientation that stands only in XMP. Browsers, labelling tools and OpenCV pass over that."""
+    for key in ("xmp", "XML:com.adobe.xmp"):
+        image.info.pop(key, None)
+    return image.getexif()
+
+
 def capture_time(exif: Image.Exif) -> datetime | None:
     """By the camera's own clock."""
     stamp = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
@@ -55,19 +46,6 @@ def capture_time(exif: Image.Exif) -> datetime | None:
         return datetime.strptime(str(stamp), "%Y:%m:%d %H:%M:%S") if stamp else None
     except ValueError:
         return None
-
-
-def to_eight_bits(counts: np.ndarray, thermal_range: ThermalRange) -> np.ndarray:
-    """Spreads a range of sensor counts over 0..255: the given one, or else the frame's own."""
-    values = np.nan_to_num(counts.astype(np.float32))
-    if thermal_range:
-        low, high = thermal_range
-    else:
-        # The median keeps a lone dead or hot pixel from setting the range.
-        smooth = cv2.medianBlur(values, 3)
-        basis = smooth if smooth.max() > smooth.min() else values
-        low, high = float(basis.min()), float(basis.max())
-    return np.clip((values - low) * (255 / max(high - low, 1e-9)) + 0.5, 0, 255).astype(np.uint8)
 
 
 def scaled_size(size_wh: np.ndarray, scale: np.ndarray | float) -> np.ndarray:

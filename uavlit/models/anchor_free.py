@@ -58,7 +58,7 @@ class AnchorFreeHead(nn.Module):
         """The box, objectness (here zero) and class terms, per image."""
         true_centre = ((targets[..., :2] + targets[..., 2:4]) / 2)[:, :, None]  # (B, M, 1, 2)
         true_size = (targets[..., 2:4] - targets[..., :2])[:, :, None]
-        label = targets[..., 4:].clamp(min=0).long()  # (B, M, 1)
+        label = targets[..., 4:5].clamp(min=0).long()  # (B, M, 1)
 
         # Candidates are the 3 x 3 cells round a box's centre on every level that lie inside it. Widening the box to
         # two of the finest strides first makes sure that there is one.
@@ -68,7 +68,7 @@ class AnchorFreeHead(nn.Module):
         around, stride = around.flatten(2, 3), stride.expand(-1, 9, 1).flatten(0, 1)
         reach = true_size.clamp(min=2 * self.strides[0]) / 2
         inside = (((around + 0.5) * stride - true_centre).abs() < reach).all(-1)
-        eligible = exists & inside & (targets[..., 4:] >= 0)  # (B, M, 9 L)
+        eligible = exists & inside & (targets[..., 4:5] >= 0)  # (B, M, 9 L)
 
         candidates = cells.gathered(outputs, index)
         centre, box_size = _boxes(candidates, around, stride)
@@ -79,7 +79,7 @@ class AnchorFreeHead(nn.Module):
             wanted = outputs.new_zeros(outputs.shape[0], outputs.shape[1] * self.classes)
             wanted.scatter_reduce_(1, (index * self.classes + label).flatten(1), quality.flatten(1), "amax")
             wanted = wanted.view(*outputs.shape[:2], self.classes)
-            counted = (wanted > 0) | ~cells.ignored_cells(targets, self.strides, size)[..., None]
+            counted = (wanted > 0) | ~cells.ignored_cells(targets, self.strides, size)
             total = quality.sum().clamp(min=1)
 
         error = (centre - true_centre).abs().sum(-1) + (box_size - true_size).abs().sum(-1) / 2

@@ -86,22 +86,27 @@ class AnchorHead(nn.Module):
 
         quality = torch.where(positive, overlap.detach().clamp(min=0), -1).flatten(1)
         wanted = torch.full_like(outputs[..., 4], -1).scatter_reduce_(1, index.flatten(1), quality, "amax")
-        ignored = cells.ignored_cells(targets, self.strides, size)[..., None].expand(-1, -1, PER_LEVEL).flatten(1)
+        ignored = (
+            cells.ignored_cells(targets, self.strides, size)[:, :, None].expand(-1, -1, PER_LEVEL, -1).flatten(1, 2)
+        )
+        # Objectness serves all classes. A cell is background only as far as it takes itself for a labelled class.
+        claims = outputs[..., 5:].detach().softmax(-1) if ignored.shape[-1] > 1 else 1
+        is_background = (claims * ~ignored).sum(-1)
         errors = functional.binary_cross_entropy_with_logits(outputs[..., 4], wanted.clamp(min=0), reduction="none")
-        levels = (errors * ((wanted >= 0) | ~ignored)).split(
+        levels = (errors * torch.where(wanted >= 0, 1, is_background)).split(
             [PER_LEVEL * (size // step) ** 2 for step in self.strides], 1
         )
         weights = _THREE_LEVEL_WEIGHTS if len(levels) == 3 else _LEVEL_WEIGHTS
         objectness = torch.stack([weight * level.mean() for weight, level in zip(weights, levels, strict=False)]).sum()
 
-        naming = torch.zeros_like(box)
-        if self.classes > 1:
-            is_class = targets[..., 4, None, None, None, None] == torch.arange(self.classes, device=targets.device)
-            logits = matched[..., 5:]
-            errors = functional.binary_cross_entropy_with_logits(
-                logits, is_class.float().expand_as(logits), reduction="none"
-            )
-            naming = (errors.mean(-1) * share).sum()
+        # YOLOv5 leaves this out for a lone class. Its logit starts at "certain", so the term is nil there too, unless
+        # the logit comes from a detector of more classes.
+        is_class = targets[..., 4, None, None, None, None] == torch.arange(self.classes, device=targets.device)
+        logits = matched[..., 5:]
+        errors = functional.binary_cross_entropy_with_logits(
+            logits, is_class.float().expand_as(logits), reduction="none"
+        )
+        naming = (errors.mean(-1) * share).sum()
         terms = [
             _BOX_GAIN * box,
             _OBJECT_GAIN * (size / 640) ** 2 * objectness,

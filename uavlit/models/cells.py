@@ -42,14 +42,15 @@ def flat_index(cells: Tensor, strides: Tensor, size: int) -> tuple[Tensor, Tenso
 
 
 def ignored_cells(targets: Tensor, strides: Sequence[int], size: int) -> Tensor:
-    """(B, N) whether a cell touches an ignore region."""
-    is_region = targets[..., 4, None, None] == IGNORE
+    """(B, N, C) whether a cell touches an ignore region for a class; (B, N, 1) if all regions hold for every class."""
+    holds_for = targets[..., 5:] if targets.shape[-1] > 5 else (targets[..., 4:] == IGNORE).float()  # (B, M, C)
     levels = []
     for stride in strides:
         starts = torch.arange(0, size, stride, device=targets.device)
-        # (B, M, 2, side): the columns and the rows that each region touches. Their product is its cells.
-        touches = ((targets[..., :2, None] < starts + stride) & (targets[..., 2:4, None] > starts) & is_region).float()
-        levels.append((touches[:, :, 1].transpose(1, 2) @ touches[:, :, 0]).flatten(1))
+        # (B, M, 2, side): the columns and the rows that each box touches. Their product is its cells.
+        touches = ((targets[..., :2, None] < starts + stride) & (targets[..., 2:4, None] > starts)).float()
+        columns = (touches[:, :, 0, :, None] * holds_for[:, :, None]).flatten(2)  # (B, M, side C)
+        levels.append((touches[:, :, 1].transpose(1, 2) @ columns).view(len(targets), -1, holds_for.shape[-1]))
     return torch.cat(levels, 1) > 0
 
 

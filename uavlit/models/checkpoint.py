@@ -11,10 +11,10 @@ from torch import Tensor
 from uavlit.config.card import ModelCard
 from uavlit.config.schema import ModelConfig
 from uavlit.errors import UserError
+from uavlit.io.versions import FORMAT_VERSION, check_format_version
 from uavlit.models import yolov5
 from uavlit.models.network import Network
 
-FORMAT_VERSION = 1
 AVERAGE_PREFIX = "average."
 
 
@@ -52,8 +52,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is damaged, or is neither a uavlit checkpoint nor a YOLOv5 release file.") from None
     if not isinstance(content, dict):
         raise UserError(f"{path} is neither a uavlit checkpoint nor a YOLOv5 release file.")
-    if content.get("format_version", 0) > FORMAT_VERSION:
-        raise UserError(f"{path} has format version {content['format_version']}. Upgrade uavlit to read it.")
+    check_format_version(content.get("format_version", 0), path)
     return content
 
 

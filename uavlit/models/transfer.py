@@ -41,8 +41,9 @@ def initial_network(config: ModelConfig, classes: Sequence[str]) -> Network:
 def _transfer(source: Weights, network: Network, config: ModelConfig, classes: Sequence[str]) -> None:
     theirs = source.model
     if theirs.backbone != config.backbone or (not config.is_timm and theirs.size != config.size):
+        key = "backbone" if theirs.backbone != config.backbone else "size"
         raise UserError(
-            f"{config.init_from} holds another backbone than the recipe's. "
+            f"{config.init_from} has model.{key} {getattr(theirs, key)}, and the recipe has {getattr(config, key)}. "
             f"Set model.backbone to {theirs.backbone} and model.size to {theirs.size}."
         )
     state = network.state_dict()
@@ -67,8 +68,8 @@ def _output_layers(source: Weights, network: Network, classes: Sequence[str]) ->
     common = {
         ours: their_position[name.casefold()] for ours, name in enumerate(classes) if name.casefold() in their_position
     }
-    if isinstance(network.head, AnchorHead) and len(classes) == 1:
-        common = {}  # nothing trains a lone class's logit, so it has to stay at its initial "certain"
+    if isinstance(network.head, AnchorHead) and len(source.card.classes) == 1 and len(classes) > 1:
+        common = {}  # a lone class's logit was never trained, and says "certain" of every object
     rows = torch.cat([shared, per_class[list(common)].flatten()])
     their_rows = torch.cat([their_shared, their_per_class[list(common.values())].flatten()])
     layers = {}

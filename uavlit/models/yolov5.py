@@ -63,6 +63,7 @@ def converted(content: dict[str, Any], path: Path) -> tuple[ModelConfig, ModelCa
         category_ids=tuple(range(len(names))),
         stride=strides[-1],
         resize_to=1280 if strides[-1] == 64 else 640,
+        seen_frames="",  # none of the user's
     )
     return config, card, network.state_dict()
 

@@ -1,4 +1,4 @@
-"""The files beside metrics.json: predictions, the slices as a table, and pictures of what went right and wrong."""
+"""Pictures of what went right and wrong."""
 
 from pathlib import Path
 
@@ -9,31 +9,28 @@ from uavlit.boxes import areas, centres, sides
 from uavlit.data.frames import read_frame
 from uavlit.data.records import Records
 from uavlit.evaluation.diagnosis import Diagnosis
-from uavlit.inference.results import rows_for, write_results
 from uavlit.io import drawing
-from uavlit.io.files import write_csv, write_json
-from uavlit.io.images import ThermalRange, crop_around, write_image
+from uavlit.io.files import write_json
+from uavlit.io.images import crop_around, write_image
+from uavlit.io.listing import CAPTIONS, FIGURES
+from uavlit.io.thermal import ThermalRange
 
-FIGURES = "figures"
+FIGURE_NAMES = ("predictions", "misses", "false_alarms", "feature_maps")
 _CROP = 144  # pixels on the page
 _SAMPLES = 6
 
 
-def write_evidence(
+def write_figures(
     folder: Path,
     records: Records,
     diagnosis: Diagnosis,
     gallery: int,
     thermal_range: ThermalRange = None,
     feature_maps: tuple[np.ndarray, np.ndarray] | None = None,
-    with_predictions: bool = True,
 ) -> dict[str, Path]:
     """Returns the pictures by name. `gallery` is the number of misses and of false alarms to show; 0 draws nothing."""
-    if with_predictions:
-        write_results(folder / "predictions.json", rows_for(records, diagnosis.detections))
-    write_csv(folder / "slices.csv", [_table_row(part) for part in diagnosis.metrics["slices"]])
     if not gallery:
-        (folder / FIGURES / "captions.json").unlink(missing_ok=True)
+        (folder / FIGURES / CAPTIONS).unlink(missing_ok=True)
         return {}
     painter = _Painter(records, diagnosis, thermal_range)
     mistakes = {"misses": painter.misses(gallery), "false_alarms": painter.false_alarms(gallery)}
@@ -43,18 +40,8 @@ def write_evidence(
         pictures["feature_maps"] = _feature_sheet(*feature_maps)
     for name, picture in pictures.items():
         write_image(folder / FIGURES / f"{name}.jpg", picture, quality=88)
-    write_json(
-        folder / FIGURES / "captions.json", {name: [text for _, text in mistakes.get(name, [])] for name in pictures}
-    )
+    write_json(folder / FIGURES / CAPTIONS, {name: [text for _, text in mistakes.get(name, [])] for name in pictures})
     return {name: folder / FIGURES / f"{name}.jpg" for name in pictures}
-
-
-def _table_row(part: dict) -> dict:
-    low, high = part["ap50_interval"] or (None, None)
-    return {key: value for key, value in part.items() if key not in ("cell", "ap50_interval")} | {
-        "ap50_low": low,
-        "ap50_high": high,
-    }
 
 
 class _Painter:

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from uavlit.io.files import write_atomically
 from uavlit.reporting import charts
-from uavlit.reporting.terminal import points
+from uavlit.reporting.findings import points
 
 
 def write_page(path: Path, template: str, **content: Any) -> None:

@@ -7,11 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from uavlit.io.files import read_json, read_text
+from uavlit.evaluation.diagnosis import same_frames
+from uavlit.io.listing import CAPTIONS, FIGURES
+from uavlit.io.text import read_json, read_text
 from uavlit.reporting.charts import Series, line_chart
-from uavlit.reporting.figures import FIGURES
-from uavlit.reporting.findings import findings
+from uavlit.reporting.findings import findings, headline
 from uavlit.reporting.html import signed, write_page
+
+REPORT = "report.html"
 
 
 def write_report(runs: Mapping[Path, dict[str, Any]], path: Path) -> None:
@@ -23,7 +26,7 @@ def write_report(runs: Mapping[Path, dict[str, Any]], path: Path) -> None:
 
 
 def _run(name: str, folder: Path, metrics: dict[str, Any]) -> dict[str, Any]:
-    history, captions = folder / "history.csv", folder / FIGURES / "captions.json"
+    history, captions = folder / "history.csv", folder / FIGURES / CAPTIONS
     return {
         "name": name,
         "metrics": metrics,
@@ -33,7 +36,7 @@ def _run(name: str, folder: Path, metrics: dict[str, Any]) -> dict[str, Any]:
             figure: {"jpeg": (folder / FIGURES / f"{figure}.jpg").read_bytes(), "captions": texts}
             for figure, texts in (read_json(captions) if captions.exists() else {}).items()
         },
-        **_laid_out(metrics["slices"]),
+        **_laid_out(list(map(headline, metrics["slices"]))),
     }
 
 
@@ -54,16 +57,22 @@ def _laid_out(slices: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _comparison(first: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    before = {(part["by"], part["value"]): part["ap50"] for part in first["metrics"]["slices"]}
+    before = {(part["by"], part["value"]): part["ap50"] for part in map(headline, first["metrics"]["slices"])}
     changes = [
         part | {"ap50": _change(before.get((part["by"], part["value"])), part["ap50"]), "ap50_interval": None}
-        for part in other["metrics"]["slices"]
+        for part in map(headline, other["metrics"]["slices"])
     ]
-    overall = _change(first["metrics"]["ap50"], other["metrics"]["ap50"])
-    sentences = [f"AP50 changes by {signed(overall)} points."]
-    if any(first["metrics"][key] != other["metrics"][key] for key in ("images", "objects", "protocol")):
-        sentences.append("The two were scored on different data or with different eval keys, so this says little.")
-    return {"title": f"{other['name']} against {first['name']}", "findings": sentences, **_laid_out(changes)}
+    title = f"{other['name']} against {first['name']}"
+    if not same_frames(first["metrics"], other["metrics"]):
+        return {
+            "title": title,
+            "findings": ["The two were scored on different frames, so they are not compared."],
+            **_laid_out([]),
+        }
+    sentences = [f"AP50 changes by {signed(_change(first['metrics']['ap50'], other['metrics']['ap50']))} points."]
+    if any(first["metrics"][key] != other["metrics"][key] for key in ("objects", "protocol")):
+        sentences.append("The two were scored on different labels or with different eval keys, so this says little.")
+    return {"title": title, "findings": sentences, **_laid_out(changes)}
 
 
 def _change(before: float | None, after: float | None) -> float | None:
@@ -101,7 +110,7 @@ def _charts(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
     charts = [
         line_chart("Precision at IoU 0.5 (%)", "recall (%)", precision, (0, 100)),
-        line_chart("Recall at the best threshold (%)", "longer side of the object (px)", by_length, (0, 100)),
+        line_chart("Recall at the threshold (%)", "longer side of the object (px)", by_length, (0, 100)),
         line_chart("Validation (points)", "step", curves("val/ap50", "val/ap", factor=100)),
         line_chart("Training loss", "step", curves("train/loss")),
         line_chart("Fusion weights", "step", curves("fusion/")),

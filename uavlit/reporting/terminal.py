@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from uavlit.reporting.findings import at_threshold, caveats, findings, headline, points
+
 _PROBLEMS_SHOWN = 50
 
 
@@ -30,10 +32,6 @@ def table(rows: Sequence[Sequence[object]]) -> list[str]:
     return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in texts]
 
 
-def points(fraction: float | None) -> str:
-    return "-" if fraction is None else f"{100 * fraction:.1f}"
-
-
 def _page(folder: str | None, what: str) -> str:
     return f"Report: {Path(folder, 'report.html')}" if folder else f"Pass --out DIR for {what}."
 
@@ -41,15 +39,31 @@ def _page(folder: str | None, what: str) -> str:
 def _scores(metrics: dict[str, Any]) -> list[str]:
     several_classes = sum(part["by"] == "class" for part in metrics["slices"]) > 1
     shown = ("size", "pose", "class") if several_classes else ("size", "pose")
-    parts = {"all": metrics} | {
-        f"{part['by']} {part['value']}": part for part in metrics["slices"] if part["by"] in shown
-    }
-    parts |= {f"test {name}": scores for name, scores in metrics.get("test", {}).items()}
+    slices = {f"{part['by']} {part['value']}": headline(part) for part in metrics["slices"] if part["by"] in shown}
+    tests = {f"test {name}": scores for name, scores in metrics.get("test", {}).items()}
+    parts = ({"all": metrics} | slices if metrics["images"] else {}) | tests
     rows = [
-        [name, part["objects"], *(points(part[key]) for key in ("ap50", "ap", "ap50_11pt"))]
+        [
+            name,
+            part["objects"],
+            points(part["ap50"]),
+            span(part["ap50_interval"]),
+            points(part["ap"]),
+            points(part["ap50_11pt"]),
+        ]
         for name, part in parts.items()
     ]
-    return table([["", "objects", "AP50", "AP", "AP50 11-point"], *rows])
+    lines = (
+        table([["", "objects", "AP50", "95% interval", "AP", "AP50 11-point"], *rows]) if rows else findings(metrics)
+    )
+    for name, scores in ({"": metrics} | {f"{name}: ": scores for name, scores in tests.items()}).items():
+        if scores["objects"]:
+            lines += [name + sentence for sentence in (*caveats(scores), at_threshold(scores))]
+    return lines
+
+
+def span(interval: Sequence[float] | None) -> str:
+    return " to ".join(map(points, interval)) if interval else "-"
 
 
 def _contents(found: dict[str, Any]) -> list[str]:

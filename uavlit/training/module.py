@@ -11,7 +11,6 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 
-from uavlit.allocator import keep_freed_memory
 from uavlit.config.card import ModelCard
 from uavlit.config.schema import FitConfig
 from uavlit.errors import UserError
@@ -65,7 +64,6 @@ class DetectorModule(LightningModule):
         return self.optimizer
 
     def on_train_start(self) -> None:
-        keep_freed_memory()
         self._clock_start = time.monotonic() - self.seconds
         self.trainer.should_stop = self.progress >= 1
 

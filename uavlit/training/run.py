@@ -10,22 +10,22 @@ from lightning import Trainer
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from uavlit.config.schema import FitConfig, WandbConfig
-from uavlit.data.mixture import Mixture
+from uavlit.data.mixture import Mixture, with_frames_recorded
 from uavlit.data.records import Records
+from uavlit.data.seen import Seen
+from uavlit.data.split_file import frames_id
 from uavlit.errors import UserError
 from uavlit.evaluation.diagnosis import Diagnosis, diagnose, headline_scores
 from uavlit.evaluation.slices import check_fields
-from uavlit.inference.network_summary import anatomy
-from uavlit.io.files import write_json
+from uavlit.inference.network_summary import network_summary
 from uavlit.io.folders import run_id
 from uavlit.models.checkpoint import read_weights
-from uavlit.reporting.figures import write_evidence
-from uavlit.reporting.page import write_report
+from uavlit.reporting.scores_folder import write_scores
 from uavlit.training.datamodule import DetectionData
 from uavlit.training.failures import explained_failures
 from uavlit.training.history import History
 from uavlit.training.module import DetectorModule
-from uavlit.training.preparing import chosen_zoom, model_card, new_network
+from uavlit.training.preparing import chosen_zoom, model_card, new_network, seen_before
 from uavlit.training.saving import Saving
 from uavlit.training.schedule import Budget
 from uavlit.training.tracking import Tracker
@@ -52,6 +52,7 @@ class Run:
             network, card = saved.network().train(), saved.card
         else:
             network, card = new_network(config, self.data.stream), model_card(config, self.data.stream)
+        card = with_frames_recorded(card, mixture, config.data, Seen.of(card) if saved else seen_before(config.model))
         self.module = DetectorModule(config, network, card, Budget.of(config.trainer, self.data.steps_per_epoch))
 
     def execute(self) -> None:
@@ -102,10 +103,10 @@ class Run:
     def _score(self) -> None:
         module, first = self.module, self.trainer.is_global_zero
         records = self.mixture.val
-        val = self._diagnosed(records)
+        val = self._diagnosed(records, None)
         self.validation.consider([val.detections[frame] for frame in self.validation.frames or range(len(records))])
         module.card = module.card.with_threshold(val.threshold)
-        tests = {name: self._diagnosed(source).metrics for name, source in self.mixture.tests.items()}
+        tests = {name: self._diagnosed(source, val.threshold).metrics for name, source in self.mixture.tests.items()}
         self.history.add(headline_scores(val.metrics, "val"))
         for name, scores in tests.items():
             self.history.add(headline_scores(scores, f"test/{name}"))
@@ -113,10 +114,7 @@ class Run:
         if not first:
             return
 
-        cost, feature_maps = anatomy(module.average, module.card, records if self.config.eval.gallery else None)
-        pictures = write_evidence(
-            self.folder, records, val, self.config.eval.gallery, module.card.thermal_range, feature_maps
-        )
+        cost, feature_maps = network_summary(module.average, module.card, records if self.config.eval.gallery else None)
         metrics = val.metrics | {
             "weights": "last.ckpt",
             "steps": module.global_step,
@@ -136,13 +134,17 @@ class Run:
             | (self.validation.best or {}),
             "test": tests,
         }
+        pictures = write_scores(
+            self.folder, metrics, records, val, self.config.eval.gallery, module.card.thermal_range, feature_maps
+        )
         self._track(metrics, pictures)
-        write_report({self.folder: metrics}, self.folder / "report.html")
-        write_json(self.folder / "metrics.json", metrics)
 
-    def _diagnosed(self, records: Records) -> Diagnosis:
+    def _diagnosed(self, records: Records, threshold: Any) -> Diagnosis:
         detections = list(detect_together(self.module, records).values())
-        return diagnose(records, detections, self.config.eval)
+        config = self.config.eval.model_copy(update={"threshold": threshold}) if threshold else self.config.eval
+        result = diagnose(records, detections, config, chooses_threshold=True)
+        result.metrics["frames_id"] = frames_id(records)
+        return result
 
     def _track(self, metrics: dict[str, Any], pictures: dict[str, Path]) -> None:
         step = self.module.global_step

@@ -28,7 +28,10 @@ def with_rendered_data(config: FitConfig, folder_for: Callable[[str, Any], Path]
         if keys.get("backgrounds") == "real":
             if not config.data.real.path:
                 raise UserError("This recipe renders data to match your own. Give that with --data.real.path FOLDER.")
-            keys = keys | {"backgrounds": config.data.real.model_dump(mode="json")}
+            keys = keys | {
+                "backgrounds": config.data.real.model_dump(mode="json"),
+                "thermal_range": config.data.thermal_range,
+            }
         settings = load(SimConfig, keys)
         config = changed(config, {f"data.{name}.path": generate(settings, folder_for(name, settings), resume=True)})
     return config

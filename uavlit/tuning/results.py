@@ -10,12 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from uavlit.evaluation.diagnosis import headline_scores
-from uavlit.io.files import read_json, read_text
+from uavlit.errors import UserError
+from uavlit.evaluation.diagnosis import headline_scores, same_frames
+from uavlit.io.text import read_json, read_text
+from uavlit.io.versions import check_format_version
 
-ERROR_FILE, STOPPED_FILE = "error.txt", "stopped.txt"
+TRIALS_FILE, RESULTS_FILE, SPLITS = "trials.json", "results.csv", "splits"  # of a sweep
+ERROR_FILE, STOPPED_FILE = "error.txt", "stopped.txt"  # of a trial
+
+_WHICH_FRAMES = ("images", "frames_id")
 
 Row = dict[str, Any]
+
+
+def saved_trials(folder: Path) -> dict[str, Any]:
+    if not (folder / TRIALS_FILE).exists():
+        raise UserError(f"The sweep in {folder} has started no trial yet.")
+    saved = read_json(folder / TRIALS_FILE)
+    check_format_version(saved["format_version"], folder)
+    return saved
 
 
 def outcome(folder: Path) -> Row:
@@ -25,6 +38,8 @@ def outcome(folder: Path) -> Row:
         scores = headline_scores(metrics, "val", ("size", "pose"))
         for name, test in metrics["test"].items():
             scores |= headline_scores(test, f"test/{name}", ("size", "pose"))
+            scores |= {f"test/{name}/{key}": test.get(key) for key in _WHICH_FRAMES}
+        scores |= {key: metrics.get(key) for key in _WHICH_FRAMES}
         fusion = {f"fusion/stride_{stride}": weight for stride, weight in metrics["model"]["fusion"].items()}
         effort = {"status": "done", "steps": metrics["steps"], "seconds": round(metrics["training"]["seconds"], 1)}
         return effort | {key.removeprefix("val/"): value for key, value in scores.items()} | fusion | {"error": None}
@@ -46,14 +61,15 @@ class Estimate:
     interval: tuple[float, float] | None  # 95%, by Student's t
 
     @staticmethod
-    def of(values: Sequence[float]) -> "Estimate":
+    def of(values: Sequence[float], lowest: float = 0) -> "Estimate":
+        """Of scores, which cannot pass 1; or with `lowest` at -1, of their differences."""
         from scipy.special import stdtrit
 
         if len(values) < 2:
             return Estimate(len(values), values[0] if values else None, None)
         mean = float(np.mean(values))
         margin = float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(len(values)))
-        return Estimate(len(values), mean, (mean - margin, mean + margin))
+        return Estimate(len(values), mean, (max(lowest, mean - margin), min(1, mean + margin)))
 
     @property
     def is_clear(self) -> bool:
@@ -91,10 +107,23 @@ def settings_of(rows: Sequence[Row], keys: Sequence[str], columns: Sequence[str]
         scores = {column: [row[column] for row in finished if row.get(column) is not None] for column in columns}
         gains = {
             column: [
-                row[column] - base[column] for row, base in pairs if None not in (row.get(column), base.get(column))
+                row[column] - base[column]
+                for row, base in pairs
+                if None not in (row.get(column), base.get(column)) and _same_frames_for(column, row, base)
             ]
             for column in columns
         }
-        estimates = ({column: Estimate.of(values) for column, values in table.items()} for table in (scores, gains))
-        settings.append(Setting({key: group[0][key] for key in keys if key in group[0]}, *estimates))
+        settings.append(
+            Setting(
+                {key: group[0][key] for key in keys if key in group[0]},
+                {column: Estimate.of(values) for column, values in scores.items()},
+                {column: Estimate.of(values, lowest=-1) for column, values in gains.items()},
+            )
+        )
     return settings
+
+
+def _same_frames_for(column: str, first: Row, second: Row) -> bool:
+    """Whether two trials have that column from the same frames."""
+    prefix = "/".join(column.split("/")[:2]) + "/" if column.startswith("test/") else ""
+    return same_frames(*({key: row.get(prefix + key) for key in _WHICH_FRAMES} for row in (first, second)))

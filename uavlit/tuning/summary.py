@@ -1,14 +1,25 @@
 """A sweep's results as a table for the terminal and as a page."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from uavlit.evaluation.diagnosis import same_frames
+from uavlit.io.files import write_csv
 from uavlit.reporting.charts import Series, line_chart
+from uavlit.reporting.findings import points
 from uavlit.reporting.html import signed, write_page
-from uavlit.reporting.terminal import points, table
-from uavlit.tuning.results import Estimate, Row, Setting, settings_of
+from uavlit.reporting.terminal import table
+from uavlit.tuning.results import RESULTS_FILE, Estimate, Row, Setting, outcome, saved_trials, settings_of
+
+log = logging.getLogger(__name__)
+
+_NOT_COMPARED = (
+    "The trials were scored on different frames, and only those with the same are compared. "
+    "Set data.val.path to score them all on one set."
+)
 
 
 class Summary:
@@ -17,15 +28,14 @@ class Summary:
         scored = (column for row in rows for column, value in row.items() if value is not None)
         self.columns = list(dict.fromkeys(column for column in scored if column.endswith(f"/{metric}")))
         self.settings = settings_of(rows, keys, [metric, *self.columns])
+        done = [row for row in rows if row["status"] == "done"]
+        self.is_one_set = all(same_frames(row, done[0]) for row in done)
 
     def lines(self) -> list[str]:
         def shown(estimate: Estimate, form: Any) -> str:
-            margin = (
-                f" ±{points(estimate.interval[1] - estimate.mean)}"
-                if estimate.interval and estimate.mean is not None
-                else ""
+            return form(estimate.mean) + (
+                " ({} to {})".format(*map(form, estimate.interval)) if estimate.interval else ""
             )
-            return form(estimate.mean) + margin
 
         rows = [
             [
@@ -36,7 +46,8 @@ class Summary:
             ]
             for one in self.settings
         ]
-        return table([[*self.keys, "seeds", self.metric, "against baseline"], *rows])
+        lines = table([[*self.keys, "seeds", self.metric, "against baseline"], *rows])
+        return lines if self.is_one_set else [*lines, _NOT_COMPARED]
 
     def write(self, path: Path, name: str) -> None:
         charts = [
@@ -51,7 +62,7 @@ class Summary:
             keys=self.keys,
             columns=self.columns,
             settings=self.settings,
-            charts=[chart for chart in charts if chart],
+            charts=[chart for chart in charts if chart and self.is_one_set],
             unfinished=[row for row in self.rows if row["status"] != "done"],
         )
 
@@ -60,7 +71,9 @@ class Summary:
 
     def _findings(self) -> list[str]:
         sentences = [f"{sum(row['status'] == 'done' for row in self.rows)} of {len(self.rows)} trials finished."]
-        if scored := [one for one in self.settings if one.scores[self.metric].mean is not None]:
+        if not self.is_one_set:
+            sentences.append(_NOT_COMPARED)
+        elif scored := [one for one in self.settings if one.scores[self.metric].mean is not None]:
             best = max(scored, key=lambda one: one.scores[self.metric].mean or 0)
             sentences.append(
                 f"The highest mean is {points(best.scores[self.metric].mean)}, "
@@ -100,3 +113,31 @@ class Summary:
             for name, line in lines.items()
         ]
         return line_chart(column, key, series) if any(len(line) > 1 for line in lines.values()) else None
+
+
+def write_sweep_results(folder: Path, page: Path) -> list[Row]:
+    """Writes results.csv and the page from whatever has finished."""
+    saved = saved_trials(folder)
+    keys = list(dict.fromkeys(key for trial in saved["trials"] for key in trial["choices"]))
+    rows = [
+        {
+            "trial": trial["trial"],
+            **trial["choices"],
+            "seed": trial["seed"],
+            "baseline": trial["baseline"],
+            **outcome(folder / trial["trial"]),
+        }
+        for trial in saved["trials"]
+    ]
+    leading = dict.fromkeys(
+        ["trial", *keys, "seed", "baseline", "status", "steps", "seconds", "ap50", "ap", "ap50_11pt"]
+    )
+    # A swept null is not the same as a key that does not apply, which stays empty.
+    write_csv(
+        folder / RESULTS_FILE,
+        [leading | row | {key: "null" for key in keys if row.get(key, "") is None} for row in rows],
+    )
+    summary = Summary(rows, keys, saved["metric"])
+    summary.write(page, folder.resolve().name)
+    log.info("\n%s\n\nReport: %s", "\n".join(summary.lines()), page)
+    return rows

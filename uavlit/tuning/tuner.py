@@ -2,18 +2,17 @@
 
 import io
 import logging
-import os
 import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
 from uavlit.io.files import write_atomically
-from uavlit.reporting.terminal import points
+from uavlit.io.process import environment, log_level
+from uavlit.reporting.findings import points
 from uavlit.tuning.results import ERROR_FILE, STOPPED_FILE, outcome
 from uavlit.tuning.spec import Asha
 from uavlit.tuning.worker import Job, run_trial
@@ -63,8 +62,12 @@ def run_jobs(jobs: dict[str, Job], storage: Path, asha: Asha | None, retries: in
         scheduler = ASHAScheduler(
             "validations", "score", "max", max_t=10**6, grace_period=asha.grace, reduction_factor=asha.reduction_factor
         )
-    logging.getLogger("ray.tune.analysis").setLevel(logging.ERROR)  # it misses the logs that are turned off here
-    with patch.dict(os.environ, _ENVIRONMENT), warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+    with (
+        environment(_ENVIRONMENT),
+        log_level(logging.ERROR, "ray.tune.analysis"),  # it misses the logs that are turned off here
+        warnings.catch_warnings(action="ignore"),
+        redirect_stdout(io.StringIO()),
+    ):
         tune.Tuner(
             tune.with_resources(tune.with_parameters(run_trial, jobs=jobs), held),
             param_space={"trial": tune.grid_search(list(jobs))},

@@ -12,10 +12,11 @@ import ray.tune
 from lightning import Callback, Trainer
 
 from uavlit.config.recipes import changed
+from uavlit.config.saved import record_settings
 from uavlit.config.schema import FitConfig
+from uavlit.data.split_file import Split
 from uavlit.errors import UserError, explained_os_errors
 from uavlit.io.files import write_atomically
-from uavlit.io.folders import record_settings
 from uavlit.training.fit import fit
 from uavlit.tuning.placement import Request
 from uavlit.tuning.results import ERROR_FILE
@@ -24,6 +25,7 @@ from uavlit.tuning.results import ERROR_FILE
 @dataclass(frozen=True)
 class Job:
     config: FitConfig
+    split: Path
     folder: Path
     request: Request
     metric: str
@@ -110,6 +112,7 @@ def _fit(job: Job, report: Callable[[dict[str, Any]], None], first: bool = True,
                 config,
                 job.folder,
                 resume=True,
+                split=Split.read(job.split),
                 accelerator=accelerator,
                 callbacks=[ReportScores(job.metric, report)],
                 **options,

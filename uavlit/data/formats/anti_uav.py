@@ -9,8 +9,8 @@ from uavlit.config.schema import SourceConfig
 from uavlit.data.formats import layout
 from uavlit.data.formats.labels import Labels, Splits
 from uavlit.errors import UserError
-from uavlit.io.files import read_json
-from uavlit.io.images import list_images
+from uavlit.io.listing import list_images
+from uavlit.io.text import read_json
 from uavlit.io.video import VIDEO_SUFFIXES, Video
 
 _CAMERAS = {"IR_label.json": "IR", "RGB_label.json": "RGB", "infrared.json": "infrared", "visible.json": "visible"}
@@ -55,7 +55,7 @@ def _add_sequence(labels: Labels, file: Path, fps: float | None) -> None:
         raise UserError(f"{file} needs two lists of the same length, 'exist' and 'gt_rect'.") from None
     metadata = {"sequence": layout.relative_name(str(file.parent), labels.root) or file.parent.name, "camera": camera}
     video_file = layout.child(file.parent, *(camera + suffix for suffix in VIDEO_SUFFIXES))
-    video = Video(str(video_file)) if video_file else None
+    video = Video(str(video_file), threads=False) if video_file else None
     stills = [] if video else list_images(layout.child(file.parent, camera) or file.parent)
     count = video.frame_count if video else len(stills)
     if count not in (0, len(targets)):

@@ -15,7 +15,7 @@ from uavlit.data.formats.labels import Labels, Splits
 from uavlit.data.metadata import field_name
 from uavlit.data.records import Problem
 from uavlit.errors import UserError
-from uavlit.io.files import read_json
+from uavlit.io.text import read_json
 
 _STANDARD_FIELDS = {"id", "file_name", "filename", "width", "height", "license", "coco_url", "flickr_url", "path"}
 
@@ -115,6 +115,10 @@ def _labels(file: Path, content: dict[str, Any]) -> Labels:
             raise UserError(f"{file}: category {category['id']} has no name, and classes are matched by name.")
         if category["name"] not in parents or int(category["id"]) in used or category.get("supercategory") != "none":
             labels.classes[int(category["id"])] = str(category["name"]).strip()
+    if isinstance(content.get("info"), dict) and content["info"].get("description") == "uavlit sim":
+        # A rendered set has its backgrounds' classes. It also draws cars and birds, and labels only its targets.
+        targets = {box["category_id"] for box in content["annotations"] if "mask_pixels" in box.get("attributes", {})}
+        labels.unlabelled_classes = labels.classes.keys() - targets if targets else set()
     return labels
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from uavlit.boxes import clipped, sides
-from uavlit.data.probe import FAULTS, probe
+from uavlit.data.probe import FAULTS, probe, video_digests
 from uavlit.data.records import BAD_LABELS, BAD_PIXELS, STILL, Problem, Records, offsets_of
 from uavlit.errors import UserError
 
@@ -25,6 +25,7 @@ class Labels:
         self.normalised = normalised  # boxes are in fractions of the frame
         self.drops_repeats = drops_repeats
         self.classes: dict[int, str] = {}  # by the source's id
+        self.unlabelled_classes: set[int] = set()  # ids of classes that show in the frames without having boxes
         self.problems: list[Problem] = []
         self.lists: list[Path] = []  # files that were read, and may lie outside the folders of images and labels
         self._frames: list[tuple[str, int, str, int, str]] = []
@@ -85,6 +86,7 @@ class Labels:
         seen = probe(paths[stills].tolist())
         probed = np.zeros(len(paths), seen.dtype)
         probed[stills] = seen
+        probed["digest"][~stills] = video_digests(paths[~stills], positions[~stills])
         sizes = self._checked_sizes(probed)
 
         rows = np.frombuffer(self._rows).reshape(-1, 8)
@@ -96,6 +98,7 @@ class Labels:
         faults = np.where(probed["fault"] > 0, BAD_PIXELS, 0)
         faults[self._bad_frames] |= BAD_LABELS
         class_ids = sorted(self.classes)
+        labelled = ~np.isin(class_ids, list(self.unlabelled_classes))
         return Records(
             paths=paths,
             positions=positions,
@@ -105,6 +108,7 @@ class Labels:
             faults=faults,
             times=probed["time"],
             thumbnails=probed["thumbnail"],
+            digests=probed["digest"],
             offsets=offsets_of(np.bincount(owners[kept], minlength=len(paths))),
             boxes=boxes[kept],
             labels=np.searchsorted(class_ids, rows[kept, 2]),
@@ -114,6 +118,7 @@ class Labels:
             category_ids=tuple(class_ids),
             metadata={key: _column(values, len(paths)) for key, values in self._metadata.items()},
             problems=tuple(self.problems),
+            labelled=None if labelled.all() else np.tile(labelled, (len(paths), 1)),
         )
 
     def _checked_sizes(self, probed: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from uavlit.config.schema import SourceConfig
 from uavlit.data.formats import layout
 from uavlit.data.formats.labels import MAX_LABEL_FILE_BYTES, Labels, Splits, numbers_in
 from uavlit.errors import UserError
-from uavlit.io.files import read_text
-from uavlit.io.images import list_images
+from uavlit.io.listing import list_images
+from uavlit.io.text import read_text
 
 _CLASSES = "ignored pedestrian people bicycle car van truck tricycle awning-tricycle bus motor"
 _IGNORED, _OTHERS = 0, 11

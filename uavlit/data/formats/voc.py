@@ -10,8 +10,8 @@ from uavlit.data.formats import layout
 from uavlit.data.formats.labels import MAX_LABEL_FILE_BYTES, Labels, Splits
 from uavlit.data.records import Problem
 from uavlit.errors import UserError
-from uavlit.io.files import read_text
-from uavlit.io.images import list_images
+from uavlit.io.listing import list_images
+from uavlit.io.text import read_text
 
 _Object = dict[str, str]  # the text of each tag
 

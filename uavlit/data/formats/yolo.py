@@ -16,8 +16,8 @@ from uavlit.data.formats import layout
 from uavlit.data.formats.labels import MAX_LABEL_FILE_BYTES, Labels, Splits, numbers_in
 from uavlit.data.records import Problem, offsets_of
 from uavlit.errors import UserError
-from uavlit.io.files import read_text
-from uavlit.io.images import list_images
+from uavlit.io.listing import list_images
+from uavlit.io.text import read_text
 
 _FILES_AT_ONCE = 500
 _NOT_LABELS = {"classes", "labels", "train", "val", "valid", "test", "readme", "readme.dataset", "readme.roboflow"}

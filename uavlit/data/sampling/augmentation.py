@@ -1,19 +1,19 @@
 """Changes of colour and texture, by albumentations."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
 from uavlit.config.recipes import ClassSpec
 from uavlit.errors import UserError
+from uavlit.io.process import environment
 
 
 def pipeline(steps: Sequence[ClassSpec]) -> Any:
     """An albumentations Compose, if there is any step. Seed it, or forked workers repeat each other's draws."""
     if not steps:
         return None
-    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it asks PyPI for a newer version
-    import albumentations
+    with environment({"NO_ALBUMENTATIONS_UPDATE": "1"}):  # or importing it asks PyPI for a newer version
+        import albumentations
 
     transforms = [step.create() for step in steps]
     for step, transform in zip(steps, transforms, strict=True):

@@ -10,9 +10,9 @@ import numpy as np
 
 from uavlit.boxes import IGNORE, PADDING
 from uavlit.config.schema import DataConfig
-from uavlit.data.frames import FrameCache
 from uavlit.data.mixture import Mixture
 from uavlit.data.sampling import augmentation, windows
+from uavlit.data.sampling.frame_cache import FrameCache
 from uavlit.io.images import PADDING_GREY, scaled_size
 
 _GROUP_SAMPLES = 128
@@ -22,8 +22,18 @@ _FEWEST_TARGETS = 16
 
 class Batch(NamedTuple):
     images: np.ndarray  # (batch, size, size, 3) uint8
-    targets: np.ndarray  # (batch, a power of two, 5): box, then a class, IGNORE or PADDING
+    # (batch, a power of two, 5): box, then a class, IGNORE or PADDING. If some source does not label every class, a
+    # column follows for each class, which says whether an ignore region holds for it.
+    targets: np.ndarray
     synthetic_share: float  # of the windows drawn
+
+
+class _Pool(NamedTuple):
+    """Frames that are gone through in shuffled passes of their own."""
+
+    frames: np.ndarray
+    share: float  # of all windows
+    on_object: float  # the chance that a window is placed on an object, if its frame has any
 
 
 class Stream:
@@ -45,25 +55,42 @@ class Stream:
         self.frames = FrameCache(self.records, self.sizes, config.thermal_range, cache_bytes)
         self.augment = augmentation.pipeline(config.augment.photometric)
 
-        everything = range(len(self.records))
-        self.sources = (
-            [everything] if self.ratio is None else [everything[: self.real_count], everything[self.real_count :]]
-        )
-        shares = [1.0] if self.ratio is None else [1 - self.ratio, self.ratio]
-        self.frames_per_group = [self._frames_to_decode(*pair) for pair in zip(self.sources, shares, strict=True)]
+        self.has_objects = self.records.has_objects
+        self.pools = self._pools()
+        self.frames_per_group = [self._frames_to_decode(pool) for pool in self.pools]
+        self.on_object = np.zeros(len(self.records))  # for each frame
+        for pool in self.pools:
+            self.on_object[pool.frames] = pool.on_object
+
+    def _pools(self) -> list[_Pool]:
+        everything = np.arange(len(self.records))
+        sources = [(everything, 1.0)]
+        if self.ratio is not None:
+            sources = [(everything[: self.real_count], 1 - self.ratio), (everything[self.real_count :], self.ratio)]
+        on_object, pools = self.config.augment.on_object, []
+        for frames, share in sources:
+            labelled = self.has_objects[frames]
+            if self.resizes or not labelled.any():
+                pools.append(_Pool(frames, share, 0))
+            elif labelled.mean() >= on_object:
+                pools.append(_Pool(frames, share, on_object / labelled.mean()))
+            else:  # drawn as they come, the frames with objects would be too few to give their share of the windows
+                pools.append(_Pool(frames[labelled], share * on_object, 1))
+                pools.append(_Pool(frames[~labelled], share * (1 - on_object), 0))
+        return pools
 
     @property
     def samples_per_epoch(self) -> int:
         """With `resize`, one per frame. With `windows`, as many as have the pixels of all frames."""
         return len(self.records) if self.resizes else math.ceil(self.sizes.prod(1).sum() / self.config.image_size**2)
 
-    def _frames_to_decode(self, source: range, share: float) -> int:
-        samples = self.batches_per_group * self.batch_size * share
+    def _frames_to_decode(self, pool: _Pool) -> int:
+        samples = self.batches_per_group * self.batch_size * pool.share
         most = samples * (1 + 3 * self.config.augment.mosaic)
         # At the larger of the size in the file and the zoomed one.
-        frame_pixels = self.sizes[source.start : source.stop].prod(1).mean() / min(1, self.zoom) ** 2
+        frame_pixels = self.sizes[pool.frames].prod(1).mean() / min(1, self.zoom) ** 2
         affordable = samples * _DECODED_PER_TRAINED_PIXEL * self.config.image_size**2 / frame_pixels
-        return math.ceil(most if self.resizes else min(most, max(affordable, 8)))
+        return max(1, math.ceil(most if self.resizes else min(most, max(affordable, 8))))
 
     def group(self, index: int) -> list[Batch]:
         random = np.random.default_rng([self.seed, index])
@@ -81,10 +108,10 @@ class Stream:
         images = np.full((count, size, size, 3), PADDING_GREY, np.uint8)
         parts: list[list[np.ndarray]] = [[] for _ in range(count)]
         for frame in sorted(uses):
-            pixels, span = self.frames[frame], self.records.span(frame)
+            pixels = self.frames[frame]
             for sample, placement in uses[frame]:
                 painted = windows.paint(images[sample], pixels, placement)
-                parts[sample].append(windows.placed_targets(self.boxes[span], self.labels[span], painted))
+                parts[sample].append(self._targets(frame, painted))
 
         targets = [np.concatenate(part) for part in parts]
         self._vary(images, targets, random)
@@ -97,20 +124,33 @@ class Stream:
             for start in range(0, count, self.batch_size)
         ]
 
+    def _targets(self, frame: int, placement: windows.Placement) -> np.ndarray:
+        span = self.records.span(frame)
+        targets = windows.placed_targets(self.boxes[span], self.labels[span], placement)
+        if self.records.labelled is None:
+            return targets
+        # The whole window is an ignore region for the classes that its source does not label.
+        unlabelled = ~self.records.labelled[frame]
+        for_all_classes = np.repeat(targets[:, 4:] == IGNORE, len(unlabelled), axis=1)
+        return np.vstack([np.hstack([targets, for_all_classes]), [*placement.rect, IGNORE, *unlabelled]])
+
     def _drawn_frames(self, index: int, tiles_per_batch: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """A frame for each tile of a group. Every batch has the set ratio, to within one tile."""
-        kinds = []
+        """A frame for each tile of a group. In every batch each pool has its share, to within one tile."""
+        # Counted from the last pool, tiles are given out at evenly spaced points that start at random.
+        bounds = np.cumsum([pool.share for pool in reversed(self.pools)])[:-1]
+        places = []
         for tiles in tiles_per_batch:
-            synthetic = int(tiles * (self.ratio or 0) + random.random())
-            kinds.append(random.permutation(tiles) < synthetic)
-        kind = np.concatenate(kinds)
-        drawn = np.empty(len(kind), np.int64)
-        for number, (source, count) in enumerate(zip(self.sources, self.frames_per_group, strict=True)):
-            # Each source is gone through in passes, each shuffled anew; a group takes the next `count` frames.
-            turns = (divmod(turn, len(source)) for turn in range(index * count, (index + 1) * count))
-            pool = [source[_shuffled(self.seed, number, passes, len(source))[place]] for passes, place in turns]
-            chosen = kind == number
-            drawn[chosen] = random.permutation(np.resize(pool, chosen.sum()))
+            ends = (tiles * bounds + random.random()).astype(int)
+            places.append(len(bounds) - np.searchsorted(ends, random.permutation(tiles), side="right"))
+        pool_of = np.concatenate(places)
+        drawn = np.empty(len(pool_of), np.int64)
+        for number, (pool, count) in enumerate(zip(self.pools, self.frames_per_group, strict=True)):
+            # A group takes the next `count` frames of the pool's passes.
+            length = len(pool.frames)
+            turns = (divmod(turn, length) for turn in range(index * count, (index + 1) * count))
+            frames = [pool.frames[_shuffled(self.seed, number, passes, length)[place]] for passes, place in turns]
+            chosen = pool_of == number
+            drawn[chosen] = random.permutation(np.resize(frames, chosen.sum()))
         return drawn
 
     def _placements(self, frames: np.ndarray, random: np.random.Generator) -> list[windows.Placement]:
@@ -132,7 +172,8 @@ class Stream:
         for frame, rect, draws in zip(frames, rects, random.random((len(frames), 5)), strict=True):
             span = self.records.span(frame)
             objects = self.boxes[span][self.labels[span] >= 0]
-            target = objects[int(draws[0] * len(objects))] if len(objects) and draws[1] < augment.on_object else None
+            is_on_object = len(objects) and draws[1] < self.on_object[frame]
+            target = objects[int(draws[0] * len(objects))] if is_on_object else None
             scale = augment.scale[0] + (augment.scale[1] - augment.scale[0]) * draws[2]
             placements.append(windows.window(rect, self.sizes[frame], scale, target, size, draws[3:]))
         return placements
@@ -149,15 +190,16 @@ class Stream:
                 image[:] = self.augment(image=image)["image"]
 
 
-@lru_cache(maxsize=4)
-def _shuffled(seed: int, source: int, passes: int, length: int) -> np.ndarray:
-    return np.random.default_rng([seed, passes, source + 1]).permutation(length)
+@lru_cache(maxsize=8)
+def _shuffled(seed: int, pool: int, passes: int, length: int) -> np.ndarray:
+    return np.random.default_rng([seed, passes, pool + 1]).permutation(length)
 
 
 def padded(targets: list[np.ndarray]) -> np.ndarray:
     """One array whose length is a power of two, so that few shapes occur. No target is ever cut off."""
     length = max(_FEWEST_TARGETS, 1 << (max(map(len, targets)) - 1).bit_length())
-    result = np.tile(np.array([0, 0, 1, 1, PADDING], np.float32), (len(targets), length, 1))
+    result = np.zeros((len(targets), length, targets[0].shape[1]), np.float32)
+    result[..., :5] = 0, 0, 1, 1, PADDING
     for row, boxes in zip(result, targets, strict=True):
         row[: len(boxes)] = boxes
     return result

@@ -9,8 +9,6 @@ import numpy as np
 from uavlit.boxes import IGNORE, areas, sides
 
 _VISIBLE_SHARE = 0.4  # of a box's area; a smaller part of an object becomes an ignore region
-_ENOUGH_PIXELS = 24  # for all but the smallest twentieth of each class. A loose box's object has half as many
-_FEWEST_CELLS = 2.5  # across the median object
 
 Rect = tuple[int, int, int, int]  # left, top, right, bottom within a sample
 
@@ -28,17 +26,6 @@ def quarters(centre: tuple[int, int], size: int) -> list[Rect]:
     """Top left, top right, bottom left, bottom right. Some are empty if the centre is outside the sample."""
     x, y = (min(max(value, 0), size) for value in centre)
     return [(0, 0, x, y), (x, 0, size, y), (0, y, x, size), (x, y, size, size)]
-
-
-def fitting_zoom(sizes: np.ndarray, labels: np.ndarray, finest_stride: int) -> float:
-    """What to resize frames by, given the square roots of the objects' areas: a power of the square root of two.
-
-    Pixels beyond what the smallest objects need cost time and context. Objects of a cell or two are placed badly.
-    """
-    smallest = min(np.percentile(sizes[labels == label], 5) for label in np.unique(labels))
-    shrinking = math.ceil(2 * math.log2(_ENOUGH_PIXELS / smallest))
-    enlarging = math.ceil(2 * math.log2(_FEWEST_CELLS * finest_stride / np.median(sizes)))
-    return 2 ** (min(max(enlarging, min(shrinking, 0)), 2) / 2)
 
 
 def reach(size: int) -> float:

@@ -4,17 +4,24 @@ import json
 from pathlib import Path
 from typing import Any
 
-import onnxruntime
-
 from uavlit.config.card import ModelCard
 from uavlit.errors import UserError
 from uavlit.inference.detector import Engine
+from uavlit.io.process import environment
+from uavlit.io.versions import check_format_version
 
-FORMAT_VERSION = 1
+
+def import_onnxruntime() -> Any:
+    """Its telemetry starts with it, so that has to be turned off first."""
+    with environment({"ORT_DISABLE_TELEMETRY": "1"}):
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()  # Windows' own kind, which takes no notice of the variable
+    return onnxruntime
 
 
 def onnx_engine(path: Path, device: str | None) -> tuple[Engine, ModelCard, dict[str, Any]]:
-    onnxruntime.disable_telemetry_events()
+    onnxruntime = import_onnxruntime()
     has_gpu = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
     kind, _, number = (device or ("cuda" if has_gpu else "cpu")).partition(":")
     if kind != "cpu" and not (kind == "cuda" and has_gpu):
@@ -31,8 +38,7 @@ def onnx_engine(path: Path, device: str | None) -> tuple[Engine, ModelCard, dict
         raise UserError(
             f"{path} was not written by `uavlit export`. For another detector's output, use `uavlit score`."
         )
-    if int(metadata["format_version"]) > FORMAT_VERSION:
-        raise UserError(f"{path} has format version {metadata['format_version']}. Upgrade uavlit to read it.")
+    check_format_version(int(metadata["format_version"]), path)
     _, height, width, _ = session.get_inputs()[0].shape
     fixed = (width, height) if isinstance(width, int) else None
     engine = Engine(

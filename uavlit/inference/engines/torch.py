@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from uavlit.allocator import keep_freed_memory
 from uavlit.errors import UserError
 from uavlit.inference.detector import Engine
 from uavlit.models.network import Network
@@ -26,7 +25,6 @@ def gains_from_bfloat16(device: torch.device) -> bool:
 
 
 def torch_engine(network: Network, device: torch.device, float32: bool = False) -> Engine:
-    keep_freed_memory()
     ready = network.folded().to(device)
     lowered = not float32 and gains_from_bfloat16(device)
 

@@ -9,21 +9,24 @@ from typing import Any
 
 import numpy as np
 
+from uavlit.commands.arguments import Overrides, PathLike, absolute, with_flags
 from uavlit.config.recipes import load
 from uavlit.config.schema import ScoringConfig
 from uavlit.data import formats
 from uavlit.data.classes import check_class_map, mapped_classes
 from uavlit.data.frames import read_frame
 from uavlit.data.label_cache import records_of
+from uavlit.data.leaks import kinship, same_pictures
 from uavlit.data.records import BAD_PIXELS, Problem, Records, concatenated
 from uavlit.data.sources import chosen_frames, chosen_split
-from uavlit.data.splits import same_pictures, shared_sequences
-from uavlit.errors import UserError, some_of
+from uavlit.errors import UserError, explained_os_errors, some_of
 from uavlit.evaluation.bins import MOST_VALUES, SIZE_BINS, binned
 from uavlit.io import drawing
 from uavlit.io.images import encoded
+from uavlit.io.outputs import Guard, made_from
 from uavlit.reporting.charts import Series, line_chart
 from uavlit.reporting.html import write_page
+from uavlit.reporting.page import REPORT
 
 _SHEET_FRAMES = 12
 
@@ -36,26 +39,47 @@ class _Survey:
     sizes: np.ndarray
 
 
-def inspect(keys: Mapping[str, Any], synthetic: Path | None, out: Path | None) -> dict[str, Any]:
-    source = load(ScoringConfig, keys)
-    surveys = [_survey(source), *([_survey(ScoringConfig(path=(synthetic,), eval=source.eval))] if synthetic else [])]
+@explained_os_errors()
+def inspect(
+    path: PathLike,
+    synthetic: PathLike | None = None,
+    out: PathLike | None = None,
+    overrides: Overrides = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """What is in a data set, and what is wrong with it.
+
+    Args:
+        path: A folder, a data.yaml or a COCO file.
+        synthetic: A second set to compare it with.
+        out: A folder for a page with contact sheets.
+        overrides: A source's keys and the `eval` keys, as {"any.key": value}.
+        overwrite: Replaces a page that uavlit did not write, or could not write again.
+    """
+    source = load(ScoringConfig, with_flags(overrides, {"path": path}))
+    sources = [source, *([ScoringConfig(path=(absolute(synthetic),), eval=source.eval)] if synthetic else [])]
+    paths, guard = [one.path[0] for one in sources], Guard("inspect", overwrite)
+    page = None if out is None else absolute(out) / REPORT
+    if page:
+        guard.check_folder(page.parent, paths)
+        guard.check(page)
+    surveys = list(map(_survey, sources))
     comparison = list(_compared(*surveys)) if synthetic else []
-    if out:
-        if (out / "metrics.json").exists():
-            raise UserError(f"{out} holds a run, whose report would be overwritten. Give another --out.")
+    if page:
         shares = np.linspace(1, 99, 50)
         curves = [
             Series(one.name, list(zip(np.percentile(one.sizes, shares), shares, strict=True)))
             for one in surveys
             if len(one.sizes)
         ]
-        write_page(
-            out / "report.html",
-            "inspection.html",
-            sets=[{"name": one.name, "found": one.found, "sheet": _contact_sheet(one.records)} for one in surveys],
-            comparison=comparison,
-            sizes=line_chart("Objects up to each size (%)", "square root of the area (px)", curves, (0, 100)),
-        )
+        with guard.writing(made_from(*paths), page):
+            write_page(
+                page,
+                "inspection.html",
+                sets=[{"name": one.name, "found": one.found, "sheet": _contact_sheet(one.records)} for one in surveys],
+                comparison=comparison,
+                sizes=line_chart("Objects up to each size (%)", "square root of the area (px)", curves, (0, 100)),
+            )
     return surveys[0].found | ({"synthetic": surveys[1].found, "comparison": comparison} if synthetic else {})
 
 
@@ -136,8 +160,8 @@ def _shared_between(splits: Mapping[str, Records], path: Path) -> Iterator[Probl
                 None,
                 f"{first} and {second} share this picture: it is the same as {one.paths[frame]}",
             )
-        if shared := shared_sequences(one, other):
-            yield Problem(str(path), None, f"{first} and {second} share the sequences {some_of(shared, 10)}")
+        for shared in kinship(one, other):
+            yield Problem(str(path), None, f"{first} and {second} share {shared}")
 
 
 def _compared(real: _Survey, synthetic: _Survey) -> Iterator[str]:

@@ -1,0 +1,27 @@
+"""The settings that a run's or a sweep's folder keeps."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from uavlit.config.recipes import flattened, to_yaml
+from uavlit.errors import UserError
+from uavlit.io.files import write_atomically
+from uavlit.io.folders import run_id
+
+
+def record_settings(path: Path, settings: BaseModel) -> None:
+    run_id(path.parent)
+    write_atomically(path, to_yaml(settings))
+
+
+def check_same_settings(saved: BaseModel, given: BaseModel, folder: Path, may_change: tuple[str, ...]) -> None:
+    old, new = (dict(flattened(settings.model_dump(mode="json"))) for settings in (saved, given))
+    for key in {**old, **new}:
+        # Files may have moved. What a run takes from them, it knows by content.
+        has_moved = key.endswith((".path", "init_from")) and old.get(key) and new.get(key)
+        if old.get(key) != new.get(key) and not has_moved and not key.startswith(may_change):
+            raise UserError(
+                f"Cannot resume {folder}: it was started with {key} = {old.get(key)}, not {new.get(key)}. "
+                "Leave that as it was, or give another --out."
+            )
