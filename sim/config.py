@@ -12,13 +12,15 @@ from pydantic import (
     model_validator,
 )
 
-from uavlit.config.recipes import Section
+from uavlit.config.parts import BuiltIn, ByForm, OwnPart
 from uavlit.config.schema import Ascending, FullPath, Share, SourceConfig
+from uavlit.config.section import Section
 
 SceneName = Literal[
     "pool", "street", "trees", "grass", "mountain_lake", "palace", "seaside_temple", "winter_town", "desert"
 ]
 WeatherName = Literal["clear", "cloudy", "overcast", "rain", "snow", "fog", "dust"]
+ScenarioName = Literal["simuav", "archangel", "people", "drones", "match"]
 PoseName = Literal["stand", "squat", "prone"]
 
 
@@ -124,7 +126,7 @@ class AirSimConfig(Section):
 
 
 class SimConfig(Section):
-    scenario: Literal["simuav", "archangel", "people", "drones", "match"] = "people"
+    scenario: Annotated[Annotated[ScenarioName, BuiltIn] | OwnPart, ByForm] = "people"
     seed: NonNegativeInt = 0
     frames: PositiveInt = 400  # Archangel's grid sets its own number
     limit: PositiveInt | None = None
@@ -147,7 +149,7 @@ class SimConfig(Section):
     drones: DronesConfig = DronesConfig()
     sensor: SensorConfig = SensorConfig()
 
-    backend: Literal["embedded", "airsim"] = "embedded"
+    backend: Annotated[Annotated[Literal["embedded", "airsim"], BuiltIn] | OwnPart, ByForm] = "embedded"
     airsim: AirSimConfig = AirSimConfig()
     workers: PositiveInt | None = None  # None: one for each core
     address: str | None = None  # of a Ray cluster
@@ -162,7 +164,7 @@ class SimConfig(Section):
             raise ValueError("Backgrounds come from the train split alone: remove backgrounds.split.")
         if self.backend == "airsim":
             embedded_only = {
-                f"the {self.scenario} scenario": self.scenario not in ("simuav", "archangel"),
+                f"the {self.scenario} scenario": self.scenario in ("people", "drones", "match"),
                 "backgrounds": self.backgrounds.path,
                 "meshes": self.meshes,
                 "scenes": self.scenes,

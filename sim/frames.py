@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from uavlit.config.parts import ClassSpec
 from uavlit.errors import UserError
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.labels import BadFrame, Label, inherited_labels, label_targets
@@ -22,14 +23,16 @@ class Frame:
     labels: list[Label]
 
 
+_BUILT_IN = {
+    "airsim": "uavlit.simulation.backends.airsim.AirSimBackend",
+    "embedded": "uavlit.simulation.backends.embedded.backend.EmbeddedBackend",
+}
+
+
 def _open_backend(scenario: Scenario) -> Backend:
-    if scenario.config.backend == "airsim":
-        from uavlit.simulation.backends.airsim import AirSimBackend
-
-        return AirSimBackend(scenario)
-    from uavlit.simulation.backends.embedded.backend import EmbeddedBackend
-
-    return EmbeddedBackend(scenario.style.thermal)
+    backend = scenario.config.backend
+    spec = backend if isinstance(backend, ClassSpec) else ClassSpec(class_path=_BUILT_IN[backend])
+    return spec.create(Backend, scenario=scenario, thermal=scenario.style.thermal)
 
 
 class FrameMaker:
@@ -50,6 +53,8 @@ class FrameMaker:
             except BadFrame as error:
                 reason = error
         else:
+            if self.config.backend != "airsim":
+                raise UserError(f"Frame {index} cannot be labelled: {reason}.")
             raise UserError(
                 f"Frame {index} failed {self.config.airsim.attempts} times: {reason}. Check the simulator and its "
                 "assets, or raise airsim.attempts, then run again with --resume."

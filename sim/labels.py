@@ -1,6 +1,7 @@
 """Boxes from instance masks, checked against the projection of what was asked for."""
 
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from uavlit.simulation.style import Style
 MIN_VISIBLE = 0.3  # a target that shows less of its projected box is an ignore region.
 # A simulator's asset is not our mesh, so it may reach this many times as far from its origin.
 REACH_TOLERANCE = 1.5
+
+_UNIT_CUBE = np.array(list(product((-1, 1), repeat=3)))
 
 
 class BadFrame(Exception):
@@ -40,7 +43,7 @@ def label_targets(shot: Shot, capture: Capture, style: Style) -> list[Label]:
         box = np.array([columns.start, rows.start, columns.stop, rows.stop], float)
 
         reach = REACH_TOLERANCE * np.linalg.norm(target.model.vertices * target.scale, axis=1).max()
-        cube = np.sign(target.model.corners - target.model.corners.mean(0)) @ camera.pose.rotation.T
+        cube = _UNIT_CUBE @ camera.pose.rotation.T
         bounds = camera.project_box(target.pose.position + reach * cube)
         behind = camera.depth(target.pose.position) < -reach
         if behind or (box[:2] < bounds[:2] - 1).any() or (box[2:] > bounds[2:] + 1).any():

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.stats import theilslopes
 
 from uavlit.boxes import sides
+from uavlit.config.parts import ClassSpec
 from uavlit.data.records import class_positions
 from uavlit.errors import UserError, suggestion
 from uavlit.simulation.backgrounds import Background, load_backgrounds
@@ -63,7 +64,10 @@ class Style:
 
 
 def choose_style(config: SimConfig, earlier_backgrounds: Sequence[str] = ()) -> Style:
-    subject = _SUBJECTS.get(config.scenario)
+    if isinstance(config.scenario, ClassSpec):
+        subject = getattr(config.scenario.imported(), "SUBJECT", "people")
+    else:
+        subject = _SUBJECTS.get(config.scenario)
     if subject and not config.backgrounds.path:
         _check_can_be_drawn(config.class_name or "", config)
         return Style(subject, (config.class_name or _CLASS_NAMES[subject],), 0, bool(config.sensor.thermal))
@@ -92,7 +96,7 @@ def choose_style(config: SimConfig, earlier_backgrounds: Sequence[str] = ()) -> 
 
 def _check_can_be_drawn(name: str, config: SimConfig) -> None:
     is_ours = any(word.search(name) for word in _CLASS_WORDS.values())
-    if _NOT_DRAWN_AS_TARGETS.search(name) and not is_ours and not config.meshes:
+    if _NOT_DRAWN_AS_TARGETS.search(name) and not is_ours and not config.meshes and isinstance(config.scenario, str):
         raise UserError(
             f"The renderer's targets are people or drones, and they would be labelled '{name}'. Choose another class "
             "with --class_name, or give models of your own in meshes."

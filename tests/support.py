@@ -8,23 +8,27 @@ import os
 import subprocess
 import sys
 import zlib
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import torch
 import yaml
 from lightning import Callback
+from lightning.pytorch.callbacks import Checkpoint
 
 import uavlit
 from uavlit.boxes import Detections
 from uavlit.cli import main
 from uavlit.config.recipes import load
-from uavlit.config.schema import FitConfig, SourceConfig
+from uavlit.config.schema import FitConfig, ModelConfig, SourceConfig
 from uavlit.data.mixture import read_mixture
 from uavlit.data.records import STILL, Records, offsets_of
 from uavlit.data.sampling.stream import Stream
 from uavlit.data.sources import chosen_frames, read_scored
+from uavlit.models.parts import new_loss
 
 ROW = "0 0.5 0.5 0.2 0.1\n"
 TINY = {
@@ -181,8 +185,8 @@ def found(*rows):
     return Detections(table[:, :4], table[:, 4], table[:, 5].astype(int))
 
 
-class Sabotage(Callback):
-    """Does one bad thing, once a step has been taken. A recipe names it by class_path."""
+class Sabotage(Checkpoint):
+    """Does one bad thing, once a step has been taken and saved. A recipe names it by class_path."""
 
     def __init__(self, step, kind):
         self.step, self.kind = step, kind
@@ -214,9 +218,40 @@ class Witness(Callback):
     def on_train_batch_end(self, trainer, module, *ignored):
         note = {
             "node": os.environ["NODE"],
-            "seed": module.config.seed,
+            "seed": trainer.datamodule.seed,
             "step": trainer.global_step,
             "processes": trainer.world_size,
         }
         with self.file.open("a") as file:
-            file.write(json.dumps(note | {"weights": module.optimizer.weights.sum().item()}) + "\n")
+            file.write(
+                json.dumps(note | {"weights": sum(one.sum().item() for one in module.network.parameters())}) + "\n"
+            )
+
+
+def loss_terms(network, images, targets):
+    """Of the loss that goes with the network's head."""
+    loss = new_loss(ModelConfig(), network, network.head.classes).to(targets.device)
+    outputs = network.raw_outputs(images)
+    with torch.autocast(images.device.type, enabled=False):
+        return torch.stack(list(loss(outputs, targets, images.shape[1]).values()))
+
+
+class FaultyAugmentation:
+    def __call__(self, image, boxes, random):
+        raise RuntimeError("a bug of the user's")
+
+
+def write_video(path, frames, times=None, codec="libx264", **options):
+    """At ten frames a second, or at these times in milliseconds."""
+    with av.open(str(path), "w", container_options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as file:
+        stream = file.add_stream(codec, 10, {"g": "5"} | options)
+        stream.height, stream.width, _ = frames[0].shape
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if times:
+            stream.codec_context.time_base = Fraction(1, 1000)
+        for number, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
+            frame.pts, frame.time_base = (times[number], Fraction(1, 1000)) if times else (number, Fraction(1, 10))
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode(None))
+    return path

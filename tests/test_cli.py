@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support import command, make_yolo, start, tiny_recipe, write
 
+import uavlit
 from uavlit import UserError
 from uavlit.config.recipes import load
 from uavlit.config.schema import FitConfig
@@ -29,7 +30,12 @@ ROOT = Path(__file__).parents[1]
         (["--model.strides", "[8, 32]"], "each twice the one before"),
         (["--data.image_size", "100"], "multiple of the coarsest stride"),
         (["--trainer.max_time", "5"], "DD:HH:MM:SS"),
-        (["--trainer.accumulate_grad_batches", "2"], "optimizer.accumulate_to"),
+        (["--trainer.default_root_dir", "x"], "Use --out instead"),
+        (["--model.neck", "bifpn"], "model.neck cannot be 'bifpn'"),
+        (["--model.neck.class_path", "nowhere.Neck"], "Cannot import nowhere.Neck"),
+        (["--model.neck.class", "a.B"], "model.neck.class_path must be set"),
+        (["--model.loss.objectness_gain", "2"], "has no objectness_gain"),
+        (["--trainer.devices", "2", "--trainer.sync_batchnorm", "true"], "sync_batchnorm needs GPUs"),
         (["--trainer.accelerator", "abacus"], "trainer:"),
         (["--eval.by", "altitude"], "Did you mean 'altitude_m'?"),
         (["--model.init_from", "gone.ckpt"], "no checkpoint at"),
@@ -102,6 +108,7 @@ LAYERS = [
     {"simulation", "reporting"},
     {"inference"},
     {"models", "data", "evaluation"},
+    {"config", "io"},
 ]
 CONFINED = {
     "lightning": {"training", "tuning"},
@@ -122,10 +129,53 @@ def test_imports_run_one_way():
                     package, inner, *_ = f"{getattr(node, 'module', alias.name)}.{alias.name}".split(".")
                     assert own in CONFINED.get(package, {own}), (file, package)
                     if package == "uavlit" and inner in depth and inner != own and depth.get(own) != 0:
-                        assert depth.get(own, len(LAYERS)) < depth[inner], (file, inner)
+                        assert depth.get(own, len(LAYERS)) < depth[inner] or {own, inner} == {"config", "io"}, (
+                            file,
+                            inner,
+                        )
 
 
 def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
     data = make_yolo(tmp_path, names=("épi",))
     process = start("inspect", data, stdout=subprocess.PIPE, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert "\\xe9pi" in process.communicate(timeout=100)[0]
+
+
+def test_a_short_budget_cuts_the_pre_training_short_too_and_a_longer_one_does_not():
+    def stage_steps(keys):
+        return load(FitConfig, "conf/few_frames.yaml", keys).pretrain["trainer"]["max_steps"]
+
+    assert [stage_steps({"trainer.max_steps": steps}) for steps in (2, 1000)] == [2, 2240]
+    assert stage_steps({"trainer.max_steps": 2, "pretrain.trainer.max_steps": 9}) == 9
+
+
+def test_an_unknown_key_within_a_list_is_named():
+    code, _, message = command("sim", "--meshes", "[{path: a.obj, size_m: 1, class_name: x}]")
+    assert (code, "unknown key 'meshes.0.class_name'" in message) == (2, True)
+
+
+def test_the_version_and_a_reader_that_leaves_early(spots):
+    assert (
+        subprocess.check_output([sys.executable, "-m", "uavlit", "--version"], text=True)
+        == f"uavlit {uavlit.__version__}\n"
+    )
+    process = start("inspect", spots, "--json", stdout=subprocess.PIPE)
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == ("", 0)
+
+
+def test_a_checkpoint_on_an_install_without_torch_is_explained(trained, spots, tmp_path):
+    script = "import sys; sys.modules['torch'] = None; from uavlit.cli import main; sys.exit(main(sys.argv[1:]))"
+    words = ["predict", "--ckpt", trained / "last.ckpt", "--source", spots, "--out", tmp_path / "found.json"]
+    ran = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr.count("\n"), "an .onnx file" in ran.stderr) == (2, 1, True)
+
+
+def test_onnx_runtime_starts_with_its_telemetry_off():
+    script = """import os, sys
+def watch(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime": print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+sys.addaudithook(watch)
+from uavlit.inference.engines.onnx import import_onnxruntime
+import_onnxruntime(); print(os.environ.get("ORT_DISABLE_TELEMETRY"))"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "None"]

@@ -18,14 +18,24 @@ if TYPE_CHECKING:
     from uavlit.commands.sim import sim
     from uavlit.commands.sweep import sweep
     from uavlit.commands.validate import validate
+    from uavlit.evaluation.results import Metrics
+    from uavlit.inference.predictor import Found, Predictor, load
+    from uavlit.training.datamodule import DetectionDataModule
+    from uavlit.training.module import DetectionModule
 
 __version__ = "0.2.0"
 __all__ = [
+    "DetectionDataModule",
+    "DetectionModule",
+    "Found",
     "IncompleteError",
+    "Metrics",
+    "Predictor",
     "UserError",
     "export",
     "fit",
     "inspect",
+    "load",
     "predict",
     "report",
     "score",
@@ -34,7 +44,14 @@ __all__ = [
     "validate",
 ]
 
-_NOT_COMMANDS: dict[str, str] = {}
+_NOT_COMMANDS = {
+    "DetectionDataModule": "uavlit.training.datamodule",
+    "DetectionModule": "uavlit.training.module",
+    "Found": "uavlit.inference.predictor",
+    "Metrics": "uavlit.evaluation.results",
+    "Predictor": "uavlit.inference.predictor",
+    "load": "uavlit.inference.predictor",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,5 @@
 import sys
 
-from uavlit.cli import run
+from uavlit.cli import main
 
-sys.exit(run())
+sys.exit(main())

@@ -46,6 +46,15 @@ def _parser() -> _Parser:
         "--overwrite",
         {"action": "store_true", "help": "replace files that uavlit did not write, or could not write again"},
     )
+    allow = (
+        "--allow",
+        {
+            "action": "append",
+            "default": [],
+            "metavar": "CLASS_PATH",
+            "help": "a part of your own that --ckpt may import",
+        },
+    )
 
     def command(name: str, summary: str, *options: tuple[str, Any]) -> None:
         epilog = _KEYS_HELP if name in _TAKE_KEYS else None
@@ -54,7 +63,7 @@ def _parser() -> _Parser:
             subparser.add_argument(flag, **settings)
 
     command("fit", "train a detector", config, out, resume, overwrite)
-    command("validate", "score a detector, and show where it fails", ckpt, data, split, page, device, overwrite)
+    command("validate", "score a detector, and show where it fails", ckpt, data, split, page, device, overwrite, allow)
     command(
         "score",
         "the same for any detector's COCO results",
@@ -83,6 +92,7 @@ def _parser() -> _Parser:
             {"type": float, "default": 30, "metavar": "SECONDS", "help": "how long a lost stream is tried again"},
         ),
         overwrite,
+        allow,
     )
     command(
         "export",
@@ -92,6 +102,7 @@ def _parser() -> _Parser:
         ("--size", {"type": int, "nargs": 2, "metavar": ("H", "W"), "help": "a fixed input size; default: any size"}),
         ("--half", {"action": "store_true", "help": "float16 weights"}),
         overwrite,
+        allow,
     )
     command(
         "inspect",
@@ -163,14 +174,16 @@ def _commands(parser: argparse.ArgumentParser) -> Any:
 def _value(key: str, text: str) -> Any:
     from uavlit.config.recipes import parse_yaml
 
-    is_plain = key.endswith(("path", "init_from", "name_pattern", "name", "split")) and text != "null"
+    is_plain = key.endswith(("path", "folder", "init_from", "name_pattern", "name", "split")) and text != "null"
     if is_plain and (key.endswith("name_pattern") or not (text.startswith("[") and text.endswith("]"))):
         return text  # YAML would read "flight #2" as "flight", and 007 as 7
     return parse_yaml(text, f"--{key}")
 
 
-def run() -> int:
-    """The entry point of a process that is uavlit's own, and so may be set up to suit it."""
+def main(words: Sequence[str] | None = None) -> int:
+    """Returns the exit code. Without `words` this is the process's own command, and it is set up to suit uavlit."""
+    if words is not None:
+        return _run(words)
     tune_own_process()
     if sys.argv[1:2] != ["fit"]:  # where Lightning waits for the end of the step
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))  # so that open files are finished
@@ -179,7 +192,7 @@ def run() -> int:
             stream.reconfigure(errors="backslashreplace")  # a class's name need not fit the terminal's encoding
     try:
         try:
-            return main()
+            return _run(sys.argv[1:])
         finally:
             sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
@@ -187,10 +200,10 @@ def run() -> int:
         return 0
 
 
-def main(words: Sequence[str] | None = None) -> int:
+def _run(words: Sequence[str]) -> int:
     try:
         with logging_to_terminal():
-            arguments = _parsed(sys.argv[1:] if words is None else words)
+            arguments = _parsed(words)
             command, as_json = arguments.pop("command"), arguments.pop("json", False)
             result = getattr(uavlit, command)(*arguments.pop("folders", ()), **arguments)
     except UserError as error:

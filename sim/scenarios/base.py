@@ -37,11 +37,12 @@ def on_beat(number: int, share: float) -> bool:
 
 
 class Scenario(ABC):
-    SCENES: ClassVar[dict[str, float]]
-    WEATHER: ClassVar[dict[str, float]]
+    SUBJECT: ClassVar[str] = "people"  # or "drones". For a scenario of a user's own, it gives the default class name
+    SCENES: ClassVar[dict[str, float]] = {"grass": 1}
+    WEATHER: ClassVar[dict[str, float]] = {"clear": 1}
 
-    clip_length: int  # consecutive shots that are cheapest on one worker
-    sequence_length: int  # consecutive shots so alike that they must share a split
+    clip_length: int = 1  # consecutive shots that are cheapest on one worker
+    sequence_length: int = 1  # consecutive shots so alike that they must share a split
 
     def __init__(self, config: SimConfig, style: Style) -> None:
         self.config, self.style = config, style

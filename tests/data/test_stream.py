@@ -11,9 +11,11 @@ from support import make_coco, make_yolo, picture, read, save, stream_for, truth
 
 from uavlit import UserError
 from uavlit.boxes import IGNORE, PADDING, sides
+from uavlit.config.schema import AugmentConfig
 from uavlit.data.sampling import windows
+from uavlit.data.sampling.augmentation import applied, augmentations
 from uavlit.data.sampling.stream import padded
-from uavlit.data.sampling.zoom import fitting_zoom
+from uavlit.data.sampling.zoom import fitting_zoom, halved_passes
 
 PLAIN = {"data.augment.photometric": []}
 
@@ -44,7 +46,7 @@ def test_photometric_changes_differ_from_sample_to_sample_and_from_group_to_grou
 
 
 def test_a_transform_that_moves_pixels_is_refused(spots):
-    with pytest.raises(UserError, match="could move objects"):
+    with pytest.raises(UserError, match="moves pixels"):
         stream_for(spots, {"data.augment.photometric": [{"class_path": "albumentations.HorizontalFlip"}]})
 
 
@@ -189,3 +191,62 @@ def test_a_forked_worker_that_reads_200_000_records_copies_none_of_them(spots):
     context.Process(target=_private_growth, args=(records, theirs)).start()
     assert ours.poll(60)
     assert ours.recv() < 8e6  # as Python objects, the paths alone would be 25 MB
+
+
+def test_windows_are_on_objects_as_often_as_asked_among_mostly_empty_frames(tmp_path):
+    make_yolo(tmp_path, 2, 1, size_wh=(640, 512))
+    for number in range(98):
+        save(tmp_path / f"images/train/empty{number}.png")
+    stream = stream_for(tmp_path, {"data.augment": {"mosaic": 0, "on_object": 0.7}})
+    has_object = [(batch.targets[..., 4] >= 0).any(1) for batch in stream.group(0)]
+    assert np.mean(has_object) == pytest.approx(0.7, abs=0.05)
+
+
+def test_a_rare_large_class_is_looked_for_where_it_is_taught():
+    people, boats = [[0, 0, 20, 20]] * 1000, [[0, 0, 400, 300]] * 5
+    assert halved_passes(np.array(people + boats), np.array([0] * 1000 + [1] * 5), size=224) == 2
+    assert halved_passes(np.array(people + boats), np.zeros(1005, int), size=224) == 1
+    assert halved_passes(np.array(people), np.zeros(1000, int), size=224) == 0
+
+
+def test_each_window_is_an_ignore_region_for_the_classes_that_its_source_lacks(tmp_path):
+    people, cars = make_yolo(tmp_path / "a", names=("person",)), make_yolo(tmp_path / "b", seed=1, names=("car",))
+    for targets in stream_for([people, cars], {"data.augment.mosaic": 0}).group(0)[0].targets:
+        [window] = targets[(targets[:, 4] == IGNORE) & (targets[:, 5:].sum(1) == 1)]
+        assert window[:4].tolist() == [0, 0, 64, 64]
+        assert not window[5:][targets[targets[:, 4] >= 0, 4].astype(int)].any()
+
+
+def albumentations(name, **init_args):
+    return {"transforms": [{"class_path": f"albumentations.{name}", "init_args": init_args | {"p": 1}}]}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"vertical_flip": 1},
+        {"quarter_turn": 1},
+        albumentations("D4"),
+        albumentations("Affine", rotate=[-30, 30], translate_percent=[-0.3, 0.3]),
+        albumentations("Rotate", border_mode=4),
+        albumentations("RandomCrop", height=48, width=32),
+    ],
+    ids=str,
+)
+def test_boxes_and_ignore_regions_move_with_their_pixels(keys):
+    steps = augmentations(AugmentConfig(**{"flip": 0, "photometric": []} | keys))
+    start = np.array([[4, 8, 24, 18, 0], [36, 30, 46, 56, IGNORE]], np.float32)
+    image = np.zeros((64, 64, 3), np.uint8)
+    image[8:18, 4:24, 0] = image[30:56, 36:46, 1] = 255  # the object is red and the region green
+    moved = 0
+    for seed in range(12):
+        changed, targets = applied(steps, image.copy(), start.copy(), np.random.default_rng(seed))
+        covered = np.zeros((2, 64, 64), bool)
+        for left, top, right, bottom, label in targets:
+            place = np.s_[max(0, int(top) - 1) : int(bottom) + 2, max(0, int(left) - 1) : int(right) + 2]
+            covered[0][place], covered[1][place] = True, covered[1][place] | (label == IGNORE)
+            assert label == IGNORE or (changed[..., 0][place] > 128).mean() > 0.2
+        assert covered[0][changed[..., 0] > 128].all()
+        assert covered[1][changed[..., 1] > 128].all()
+        moved += not np.array_equal(changed, image)
+    assert moved > 6

@@ -3,10 +3,13 @@
 import contextlib
 import io
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from intervals import coverage
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from support import found, make_coco, read, truth_of, write
@@ -15,10 +18,12 @@ import uavlit
 from uavlit import UserError
 from uavlit.boxes import areas, to_xywh
 from uavlit.config.schema import EvalConfig
+from uavlit.data.records import concatenated
 from uavlit.evaluation.bins import SIZE_BINS, binned
 from uavlit.evaluation.diagnosis import diagnose
 from uavlit.evaluation.metric import DetectionMetric
 from uavlit.inference.results import rows_for
+from uavlit.reporting.findings import findings
 
 
 def scores(truth, detections, **keys):
@@ -236,3 +241,63 @@ def test_results_that_do_not_fit_the_data_are_refused(tmp_path, row, cause):
     )
     with pytest.raises(UserError, match=cause):
         uavlit.score(file, results)
+
+
+@pytest.mark.parametrize("sequences", [2, 3, 5, 10, 30])
+@pytest.mark.parametrize("kind", ["even", "uneven, mostly near perfect"])
+def test_an_interval_that_is_shown_holds_the_truth(kind, sequences):
+    result = coverage(kind, sequences, trials=150, resamples=50)
+    if sequences < 5:
+        assert result is None
+    else:
+        assert result[0] >= 0.9
+        assert result[1] < 1.3 / np.sqrt(sequences)
+
+
+def test_frames_of_one_day_are_not_taken_for_independent():
+    days = [f"3/{1 + number // 20}/2024 9:{number:02}" for number in range(40)]
+    metrics = scores(truth_of([[(0, 0, 10, 10)]] * 40, date=days), [found((0, 0, 10, 10, 0.9))] * 40, resamples=20)
+    assert (metrics["ap50_interval"], "in 2 independent" in metrics["interval_withheld"]) == (None, True)
+
+
+def test_a_slice_is_not_called_weak_for_a_class_with_four_objects():
+    cars, person = [(20 * place, 0, 20 * place + 10, 10, 0) for place in range(10)], (0, 50, 10, 60, 1)
+    frames = [[*cars, person]] * 4 + [[person]] * 40
+    detections = [found(*[(*car[:4], 0.9, 0) for car in cars])] * 4 + [found((*person[:4], 0.9, 1))] * 40
+    metrics = scores(truth_of(frames, ("car", "person"), site=["road"] * 4 + ["field"] * 40), detections)
+    [road] = [part for part in metrics["slices"] if part["value"] == "road"]
+    assert (road["ap50"], road["weighted"]["ap50"]) == (0.5, pytest.approx(40 / 44))
+    assert "road: 50.0" not in " ".join(findings(metrics))
+
+
+def test_a_detection_of_a_class_that_the_frames_source_does_not_label_costs_nothing():
+    people, cars = truth_of([[(0, 0, 10, 10)]], ("person",)), truth_of([[(0, 0, 10, 10)]], ("car",))
+    detections = [found((0, 0, 10, 10, 0.8, 0), (50, 50, 60, 60, 0.9, 1)), found((0, 0, 10, 10, 0.8, 1))]
+    assert scores(concatenated([people, cars]), detections)["ap50"] == 1
+
+
+@pytest.mark.parametrize(
+    ("objects", "hit_score", "stored"),
+    [(4, 0.9, 0.5), (4, 0.1, 0.1), (400, 0.9, 0.9)],
+    ids=["few objects", "few that the usual threshold would miss", "enough objects"],
+)
+def test_a_threshold_is_trusted_only_from_enough_objects(objects, hit_score, stored):
+    detections = [found((0, 0, 10, 10, hit_score), (50, 50, 60, 60, 0.05))] * objects
+    diagnosis = diagnose(
+        truth_of([[(0, 0, 10, 10)]] * objects), detections, EvalConfig(resamples=0), chooses_threshold=True
+    )
+    assert diagnosis.metrics["operating_points"]["stored"]["threshold"] == pytest.approx(stored, abs=1e-3)
+
+
+def test_a_frame_of_twenty_thousand_boxes_is_scored_in_little_memory(tmp_path):
+    corners = np.random.default_rng(0).integers(2900, size=(20_000, 2)).tolist()
+    boxes = [
+        {"id": n, "image_id": 0, "category_id": 0, "bbox": [*at, 12, 20], "score": 0.5} for n, at in enumerate(corners)
+    ]
+    image = {"id": 0, "file_name": "a.jpg", "width": 4000, "height": 3000}
+    write(tmp_path / "val.json", {"images": [image], "annotations": boxes, "categories": [{"id": 0, "name": "bird"}]})
+    write(tmp_path / "found.json", boxes)
+    script = "import uavlit; print(uavlit.score('val.json', 'found.json')['ap'], open('/proc/self/status').read())"
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert float(printed.split()[0]) == 1
+    assert int(printed.partition("VmHWM:")[2].split()[0]) < 500_000  # kB

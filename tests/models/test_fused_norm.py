@@ -11,7 +11,7 @@ pytest.importorskip("triton")
 
 @pytest.mark.parametrize("shape", [(2, 16, 5, 7), (3, 48, 9, 11), (1, 136, 12, 12)])
 def test_outputs_gradients_and_statistics_match_batch_norm_and_silu(shape):
-    from uavlit.models.fused_norm import norm_silu
+    from uavlit.training.cuda.fused_norm import norm_silu
 
     torch.manual_seed(0)
     plain = torch.nn.BatchNorm2d(shape[1], eps=1e-3, momentum=0.03, device=DEVICE)

@@ -3,21 +3,28 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.utils._python_dispatch import TorchDispatchMode
+from support import loss_terms
 from torchvision.ops import complete_box_iou
 
 from uavlit import UserError
 from uavlit.boxes import IGNORE, PADDING
 from uavlit.config.schema import ModelConfig
-from uavlit.models.anchor_free import AnchorFreeHead
-from uavlit.models.anchor_head import AnchorHead
-from uavlit.models.anchors import fitted_anchors, matched_share, preset_anchors
 from uavlit.models.blocks import convolved_in_blocks
 from uavlit.models.cells import cell_table
-from uavlit.models.network import Network
-from uavlit.models.overlap import complete_iou
+from uavlit.models.heads.anchor import AnchorHead
+from uavlit.models.heads.anchor_free import AnchorFreeHead
+from uavlit.models.heads.anchor_sizes import fitted_anchors, matched_share, preset_anchors
+from uavlit.models.losses.anchor import AnchorLoss
+from uavlit.models.losses.anchor_free import AnchorFreeLoss
+from uavlit.models.losses.iou import complete_iou
+from uavlit.models.necks.fusion import fusion_weights
+from uavlit.models.parts import new_loss, new_network
 
 P5, P6 = (8, 16, 32), (8, 16, 32, 64)
+
+
+def loss_of(head):
+    return AnchorLoss(head) if isinstance(head, AnchorHead) else AnchorFreeLoss(head.strides, head.classes)
 
 
 def gradient(head, rows, size=64, seed=0):
@@ -25,7 +32,8 @@ def gradient(head, rows, size=64, seed=0):
     torch.manual_seed(seed)
     maps = [torch.zeros(1, 8, size // stride, size // stride) for stride in head.strides]
     outputs = (0.1 * torch.randn_like(head(maps))).requires_grad_()
-    head.loss(outputs, torch.tensor([[*rows, [0, 0, 1, 1, PADDING]]], dtype=torch.float32), size).sum().backward()
+    padding = [0, 0, 1, 1, PADDING] + [0] * (len(rows[0]) - 5 if rows else 0)
+    sum(loss_of(head)(outputs, torch.tensor([[*rows, padding]], dtype=torch.float32), size).values()).backward()
     table = cell_table(maps, head.strides)
     return outputs.grad[0], table.repeat_interleave(outputs.shape[1] // len(table), 0)
 
@@ -44,13 +52,15 @@ def gradient(head, rows, size=64, seed=0):
 def test_with_fixed_fusion_the_parameters_are_yolov5s(size, strides, with_80_classes, with_one):
     config = ModelConfig(size=size, strides=strides, head="anchor", fusion={"learn": False})
     with torch.device("meta"):
-        counts = [sum(parameter.numel() for parameter in Network(config, classes).parameters()) for classes in (80, 1)]
+        counts = [
+            sum(parameter.numel() for parameter in new_network(config, classes).parameters()) for classes in (80, 1)
+        ]
     assert counts == [with_80_classes, with_one]
 
 
 @pytest.mark.parametrize(("layers", "frozen"), [(10, 1_121_376), (None, 1_582_432)])
 def test_freezing_ten_layers_leaves_the_end_of_a_p6_backbone_free(layers, frozen):
-    network = Network(ModelConfig(size="n", strides=P6), 1)
+    network = new_network(ModelConfig(size="n", strides=P6), 1)
     network.freeze_backbone(layers, statistics=True)
     assert sum(parameter.numel() for parameter in network.parameters() if not parameter.requires_grad) == frozen
 
@@ -69,10 +79,10 @@ def test_freezing_ten_layers_leaves_the_end_of_a_p6_backbone_free(layers, frozen
     ids=str,
 )
 def test_any_backbone_learns_and_predicts_on_other_sizes(keys):
-    network = Network(ModelConfig(size="n", **keys), 2)
+    network = new_network(ModelConfig(size="n", **keys), 2)
     images = torch.randint(255, (2, 128, 128, 3), dtype=torch.uint8)
-    network.loss(images, torch.tensor([[[10.0, 10, 30, 40, 1]]] * 2)).sum().backward()
-    assert all(weight.grad.abs() > 0 for weight in network.neck.fusion_weights().values())
+    loss_terms(network, images, torch.tensor([[[10.0, 10, 30, 40, 1]]] * 2)).sum().backward()
+    assert all(weight.grad.abs() > 0 for weight in fusion_weights(network.neck).values())
     wide = torch.randint(255, (1, 64, 192, 3), dtype=torch.uint8)
     assert network.eval()(wide).shape[2] == 6
     torch.testing.assert_close(network.folded()(wide), network(wide), atol=1e-3, rtol=1e-3)
@@ -83,15 +93,15 @@ def test_any_backbone_learns_and_predicts_on_other_sizes(keys):
 )
 def test_an_unusable_backbone_is_explained(name, cause):
     with pytest.raises(UserError, match=cause):
-        Network(ModelConfig(backbone=name), 1)
+        new_network(ModelConfig(backbone=name), 1)
 
 
 def test_fusion_of_zero_cuts_the_finest_output_off_from_the_deeper_maps():
-    neck = Network(ModelConfig(size="n"), 1).neck.eval()
+    neck = new_network(ModelConfig(size="n"), 1).neck.eval()
     maps = [torch.randn(1, width, side, side) for width, side in [(64, 8), (128, 4), (256, 2)]]
     changed = [maps[0], maps[1] + 5, maps[2] + 5]
     assert not torch.equal(neck(maps)[0], neck(changed)[0])
-    neck.fusion_weights()["8"].data.zero_()
+    fusion_weights(neck)["8"].data.zero_()
     assert torch.equal(neck(maps)[0], neck(changed)[0])
 
 
@@ -139,9 +149,9 @@ def test_the_anchor_loss_on_a_case_worked_out_on_paper():
     head.anchors[:] = 1000
     head.anchors[0, 0] = 10
     # Zero outputs predict the 10 x 10 anchor in mid-cell: a quarter of this box, with its centre and shape.
-    box, objectness, naming = head.loss(
+    box, objectness, naming = loss_of(head)(
         torch.zeros(1, 3 * (64 + 16 + 4), 7), torch.tensor([[[18.0, 18, 38, 38, 1]]]), 64
-    )
+    ).values()
     assert box == pytest.approx(0.05 * 0.75)
     assert objectness == pytest.approx(0.01 * (4 + 1 + 0.4) * np.log(2))
     assert naming == pytest.approx(0.5 * 2 / 80 * np.log(2))
@@ -154,25 +164,48 @@ def test_nothing_is_taught_inside_an_ignore_region(kind):
     assert silent == {(4, 1, 8), (2, 0, 16), (1, 0, 32)}
 
 
-@pytest.mark.parametrize("head", ["anchor_free", "anchor"])
-def test_a_step_never_asks_for_a_tensors_values(head):
-    class Watch(TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            assert not {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(function.tags), function
-            return function(*args, **(kwargs or {}))
+def test_a_window_teaches_nothing_of_a_class_that_its_source_does_not_label():
+    person, left_half_lacks_cars = [8, 8, 24, 24, 0, 0, 0], [0, 0, 32, 64, IGNORE, 0, 1]
+    grad, table = gradient(AnchorFreeHead([8] * 3, P5, 2), [person, left_half_lacks_cars])
+    is_left = table[:, 0] * table[:, 2] < 32
+    assert (grad[:, 4] != 0).all()
+    assert ((grad[:, 5] == 0) == is_left).all()
 
-    network = Network(ModelConfig(size="n", head=head), 2)
-    images, targets = torch.zeros(2, 64, 64, 3, dtype=torch.uint8), torch.tensor([[[9.0, 9, 20, 20, 1]]] * 2)
-    with Watch():
-        network.loss(images, targets).sum().backward()
-    assert network.backbone.layers[0].conv.weight.grad is not None
+
+def test_the_anchor_head_keeps_its_objectness_where_it_sees_a_class_that_is_not_labelled():
+    head = AnchorHead([8] * 3, P5, 2)
+    outputs = torch.zeros(1, 3 * (64 + 16 + 4), 7)
+    outputs[0, 0, 5], outputs[0, 1, 6] = 20, 20  # one anchor takes itself for a person, and one for a car
+    terms = loss_of(head)(outputs.requires_grad_(), torch.tensor([[[0.0, 0, 64, 64, IGNORE, 0, 1]]]), 64)
+    sum(terms.values()).backward()
+    as_person, as_car = outputs.grad[0, :2, 4]
+    assert as_person > 0
+    assert as_car < 1e-6 * as_person
+
+
+@pytest.mark.parametrize(
+    ("head", "gain", "term"), [("anchor_free", "class_gain", "class"), ("anchor", "box_gain", "box")]
+)
+def test_a_gain_is_a_key(head, gain, term):
+    network = new_network(ModelConfig(size="n", head=head), 1)
+    arguments = (
+        network.raw_outputs(torch.zeros(2, 64, 64, 3, dtype=torch.uint8)),
+        torch.tensor([[[9.0, 9, 20, 20, 0]]] * 2),
+        64,
+    )
+    once, thrice = (new_loss(ModelConfig(head=head, loss={gain: value}), network, 1)(*arguments) for value in (1, 3))
+    assert {name: (thrice[name] / once[name]).item() for name in once if once[name]} == pytest.approx(
+        {name: 3 if name == term else 1 for name in once if once[name]}
+    )
 
 
 @pytest.mark.parametrize("head", ["anchor_free", "anchor"])
 def test_mixed_precision_keeps_boxes_and_losses_in_float32(head):
-    network = Network(ModelConfig(size="n", head=head), 1)
+    network = new_network(ModelConfig(size="n", head=head), 1)
     with torch.autocast("cpu", torch.bfloat16):
-        loss = network.loss(torch.zeros(1, 320, 320, 3, dtype=torch.uint8), torch.tensor([[[5.0, 5, 305, 305, 0]]]))
+        loss = loss_terms(
+            network, torch.zeros(1, 320, 320, 3, dtype=torch.uint8), torch.tensor([[[5.0, 5, 305, 305, 0]]])
+        )
         boxes = network.eval()(torch.zeros(1, 32, 3040, 3, dtype=torch.uint8))[0]
     assert loss.dtype == torch.float32
     assert loss.isfinite().all()

@@ -14,7 +14,8 @@ from uavlit import UserError
 from uavlit.config.schema import ModelConfig
 from uavlit.models import blocks
 from uavlit.models.checkpoint import read_weights
-from uavlit.models.network import Network
+from uavlit.models.necks.fusion import fusion_weights
+from uavlit.models.parts import new_network
 from uavlit.models.transfer import initial_network
 
 
@@ -44,13 +45,13 @@ def test_the_initial_fusion_overrides_the_saved_one(trained):
     config = ModelConfig(
         size="n", strides=(4, 8, 16), init_from=trained / "last.ckpt", fusion={"init": -0.25, "learn": False}
     )
-    assert [weight.item() for weight in initial_network(config, ["spot"]).neck.fusion_weights().values()] == [-0.25] * 2
+    assert [weight.item() for weight in fusion_weights(initial_network(config, ["spot"]).neck).values()] == [-0.25] * 2
 
 
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({"size": "s"}, "model.size to n"),
+        ({"size": "s"}, "has model.size n, and the recipe has s"),
         ({"init_from": None, "transfer": "frozen_backbone"}, "no trained weights"),
         ({"init_from": __file__}, "damaged"),
     ],
@@ -103,7 +104,7 @@ def release_file(network, names, path, monkeypatch):
 
 def test_a_release_file_is_read_without_its_classes(tmp_path, monkeypatch):
     keys = {"size": "n", "strides": (8, 16, 32, 64), "head": "anchor"}
-    network = Network(ModelConfig(**keys, fusion={"learn": False}), 3)
+    network = new_network(ModelConfig(**keys, fusion={"learn": False}), 3)
     path = release_file(network, {0: "car", 1: "spot", 2: "dog"}, tmp_path / "release.pt", monkeypatch)
     loaded = read_weights(path)
     assert (loaded.card.classes, loaded.card.resize_to) == (("car", "spot", "dog"), 1280)
@@ -131,3 +132,18 @@ def test_a_checkpoint_from_a_later_release_says_so(tmp_path):
     torch.save({"format_version": 99}, tmp_path / "new.ckpt")
     with pytest.raises(UserError, match="Upgrade"):
         read_weights(tmp_path / "new.ckpt")
+
+
+def test_a_one_class_set_keeps_the_scores_that_a_detector_of_several_gives_that_class(tmp_path, monkeypatch):
+    theirs = new_network(ModelConfig(size="n", head="anchor", fusion={"learn": False}), 3).eval()
+    release_file(theirs, ["bus", "person", "car"], tmp_path / "three.pt", monkeypatch)
+    ours = initial_network(ModelConfig(size="n", head="anchor", init_from=tmp_path / "three.pt"), ["Person"]).eval()
+    images = torch.randint(255, (1, 64, 64, 3), dtype=torch.uint8)
+    torch.testing.assert_close(ours(images)[..., 4], read_weights(tmp_path / "three.pt").network()(images)[..., 5])
+
+
+def test_starting_weights_bring_their_zoom_unless_the_objects_are_far_from_it(spots, tmp_path):
+    for name, zoom, taken in [("near", 1.5, 1.5), ("far", 0.5, 2)]:
+        train(spots, tmp_path / name, {"data.zoom": zoom, "trainer.max_steps": 1})
+        keys = {"data.zoom": "auto", "model.init_from": tmp_path / name / "last.ckpt", "trainer.max_steps": 0}
+        assert train(spots, tmp_path / f"{name} again", keys)["training"]["zoom"] == taken

@@ -1,14 +1,17 @@
+import cv2
 import numpy as np
 import pytest
 from sim_support import PLAIN_SENSOR, coco, contents, small
 
-from uavlit.config.schema import DataConfig
+from uavlit.config.recipes import load
+from uavlit.config.schema import DataConfig, FitConfig
 from uavlit.data.mixture import read_mixture
 from uavlit.errors import UserError
 from uavlit.io.files import digest
 from uavlit.io.images import read_image, write_image
 from uavlit.simulation.generate import generate
 from uavlit.simulation.style import Looseness, choose_style
+from uavlit.training.stages import with_rendered_data
 
 
 def photographs(
@@ -116,3 +119,31 @@ def test_unusable_backgrounds_are_refused(tmp_path):
         with pytest.raises(UserError, match=message):
             generate(config, tmp_path / out)
         assert not (tmp_path / out).exists()
+
+
+def test_a_rendered_set_says_nothing_of_the_classes_that_it_draws_without_labels(tmp_path):
+    real = photographs(tmp_path / "real", names="[quadcopter, bird]")
+    mixture = read_mixture(DataConfig(real=real, synthetic=generate(matched(real, frames=3), tmp_path / "out")))
+    assert mixture.train.labelled.tolist() == [[True, True]] * 12 + [[True, False]] * 3
+    with pytest.raises(UserError, match="people or drones, and they would be labelled 'bird'"):
+        choose_style(matched(real, class_name="Bird"))
+
+
+def test_frames_over_one_background_are_held_out_together(tmp_path):
+    rendered = generate(matched(photographs(tmp_path / "real"), fraction=0.4, frames=15), tmp_path / "out")
+    mixture = read_mixture(DataConfig(synthetic=rendered))
+    assert len(mixture.val) == 3
+    assert not set(mixture.val.metadata["background"]) & set(mixture.train.metadata["background"])
+
+
+def test_sixteen_bit_backgrounds_keep_the_grey_levels_that_training_gives_them(tmp_path):
+    real = photographs(tmp_path / "real", tint=(0, 0, 0))
+    for file in real.rglob("*.png"):
+        cv2.imwrite(str(file), 29000 + 4 * cv2.imread(str(file), 0).astype(np.uint16))
+    rendering = {"extends": "conf/sim/match.yaml", "backgrounds": "real", "frames": 1, "workers": 1}
+    keys = {
+        "data": {"real": real, "thermal_range": [28000, 36000]},
+        "render.synthetic": rendering | {"background_share": 1},
+    }
+    with_rendered_data(load(FitConfig, keys), lambda *_: tmp_path / "out")
+    assert np.median(read_image(tmp_path / "out/images/train/0000000.jpg")) == pytest.approx(50, abs=15)

@@ -151,3 +151,13 @@ def test_an_unreadable_mesh_is_named(content, tmp_path):
     with pytest.raises(UserError, match=r"bad\.obj"):
         generate(small("drones", meshes=[{"path": tmp_path / "bad.obj", "size_m": 1}]), tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_flat_mesh_renders_and_so_does_a_machine_whose_cache_cannot_be_written(tmp_path):
+    (tmp_path / "flat.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 0 1\nf 1 2 3\n")
+    words = ["sim", "--config", "conf/sim/drones.yaml", "--frames", "1", "--width", "320", "--height", "256"]
+    words += ["--meshes", "[{path: flat.obj, size_m: 0.5}]", "--drones.targets", "[20, 20]", "--out", "out"]
+    variables = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "flat.obj/cache")}
+    ran = subprocess.run([sys.executable, "-m", "uavlit", *words], cwd=tmp_path, env=variables, capture_output=True)
+    assert ran.returncode == 0, ran.stderr
+    assert {box["attributes"]["model"] for box in coco(tmp_path / "out")["annotations"]} == {"flat"}

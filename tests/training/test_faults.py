@@ -4,16 +4,19 @@ import os
 import resource
 import signal
 import time
+import warnings
 
 import pytest
 import torch
 from filelock import FileLock
-from support import command, sabotage, start, tiny_recipe, train, weights
+from support import command, make_yolo, sabotage, start, tiny_recipe, train, weights, write
 
 import uavlit
 from uavlit import UserError
+from uavlit.inference.engines.devices import chosen_device
 from uavlit.io import folders
 from uavlit.io.files import digest
+from uavlit.training import resources
 
 EVERY_STEP = {"trainer.checkpoint_seconds": 0, "trainer.max_steps": 6}
 
@@ -83,3 +86,52 @@ def test_terminating_and_killing_lose_nothing(spots, tmp_path):
     assert command(*words)[0] == 0
     train(spots, tmp_path / "undisturbed", {"trainer.max_steps": 80})
     torch.testing.assert_close(weights(folder), weights(tmp_path / "undisturbed"), atol=0, rtol=0)
+
+
+def test_an_error_raised_in_a_loader_worker_is_not_called_a_lack_of_memory(spots, tmp_path):
+    keys = {"data.workers": 1, "data.augment.transforms": [{"class_path": "support.FaultyAugmentation"}]}
+    with pytest.raises(RuntimeError, match=r"(?s)support\.py.*a bug of the user's"):
+        train(spots, tmp_path, keys)
+
+
+def test_without_a_terminal_progress_takes_ten_lines(spots, tmp_path):
+    words = ["--trainer.max_steps", 40, "--trainer.enable_progress_bar", "true"]
+    _, _, printed = command("fit", "--config", tiny_recipe(tmp_path, spots), "--out", tmp_path / "run", *words)
+    assert ("\r" in printed, printed.count("%  step=")) == (False, 10)
+    assert "Running on the CPU, precision" in printed
+
+
+def test_a_file_name_that_is_not_utf8_is_scored_and_reported(tmp_path):
+    data, name = make_yolo(tmp_path / "data", 4, 1), os.fsdecode(b"V\xe4xj\xf6")
+    (data / "images/val/val000.png").rename(data / f"images/val/{name}.png")
+    (data / "labels/val/val000.txt").rename(data / f"labels/val/{name}.txt")
+    assert train(data, tmp_path / "run", {"eval.gallery": 2})["objects"] == 2
+    assert uavlit.score(data, tmp_path / "run/predictions.json")["objects"] == 2
+
+
+def test_the_frame_cache_keeps_within_what_a_container_or_slurm_allows(tmp_path, monkeypatch):
+    monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
+    for file in ("memory.max", "memory/memory.limit_in_bytes"):  # either version of cgroups
+        write(tmp_path / file, str(800 * 2**20))
+    assert resources.cache_bytes() == 200 * 2**20
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "400")
+    assert resources.cache_bytes(share=0.5) == 50 * 2**20
+
+
+@pytest.mark.parametrize(
+    ("available", "capability", "cause"), [(False, (8, 0), "driver is too old"), (True, (6, 1), "it is sm_61")]
+)
+def test_a_gpu_that_is_passed_over_is_named_with_the_reason(monkeypatch, caplog, available, capability, cause):
+    def is_available():
+        if not available:
+            warnings.warn("The NVIDIA driver is too old", stacklevel=1)
+        return available
+
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "is_available", is_available)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90a", "compute_120"])
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    with warnings.catch_warnings(action="ignore"):
+        assert chosen_device().type == "cpu"
+    assert cause in caplog.text

@@ -81,7 +81,7 @@ def test_a_second_run_gets_its_own_folder_and_never_overwrites(spots, tmp_path, 
     with pytest.raises(UserError, match="started with seed = 1, not 0"):
         train(spots, first, resume=True)
     assert digest(first / "last.ckpt") == saved
-    with pytest.raises(UserError, match="would overwrite"):
+    with pytest.raises(UserError, match="would replace"):
         train(spots, write(tmp_path / "mine/config.yaml", "mine").parent)
 
 
@@ -89,7 +89,7 @@ def test_a_second_run_gets_its_own_folder_and_never_overwrites(spots, tmp_path, 
     ("keys", "stop"),
     [
         ({}, 18),
-        ({"data.sampling": "resize", "model.head": "anchor", "optimizer": {"name": "sgd", "accumulate_to": 16}}, 15),
+        ({"data.sampling": "resize", "model.head": "anchor", "optimizer": {"name": "sgd", "accumulate_to": 16}}, 11),
     ],
     ids=["at an epoch's end", "within an epoch and an accumulation"],
 )

@@ -4,10 +4,11 @@ import copy
 
 import pytest
 import torch
-from support import rows_of, stream_for, train, weights
+from support import loss_terms, rows_of, stream_for, train, weights
 
 from uavlit.models.checkpoint import read_weights
 from uavlit.models.network import channels_last
+from uavlit.training.cuda.fusing import fuse_norms
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -20,9 +21,11 @@ def test_fused_kernels_are_as_close_to_float32_as_plain_bfloat16_is(trained, spo
     def loss_and_gradient(batch, fused, bfloat16):
         network = copy.deepcopy(start)
         if fused:
-            network.fuse_norms()
+            fuse_norms(network)
         with torch.autocast("cuda", torch.bfloat16, bfloat16):
-            loss = network.loss(torch.from_numpy(batch.images).cuda(), torch.from_numpy(batch.targets).cuda()).sum()
+            loss = loss_terms(
+                network, torch.from_numpy(batch.images).cuda(), torch.from_numpy(batch.targets).cuda()
+            ).sum()
         return loss, torch.cat([part.flatten() for part in torch.autograd.grad(loss, list(network.parameters()))])
 
     errors = []

@@ -135,14 +135,19 @@ def test_differences_are_paired_by_seed():
 
 def test_each_validation_is_reported_once_with_both_lightning_packages_loaded(spots, tmp_path):
     pytest.importorskip("pytorch_lightning")
-    from uavlit.training.fit import fit
+    from uavlit.training.train import train
+    from uavlit.training.trainer import hardware
     from uavlit.tuning.worker import ReportScores
 
     keys = {"trainer": {"max_steps": 10, "limit_val_batches": 1, "checkpoint_seconds": 0}}
     reports = []
+
+    def fit(config):
+        train(config, tmp_path, hardware(config), callbacks=[ReportScores("ap50", reports.append)])
+
     with pytest.raises(RuntimeError, match="power"):
-        fit(config_for(spots, keys | sabotage(5)), tmp_path, callbacks=[ReportScores("ap50", reports.append)])
-    fit(config_for(spots, keys), tmp_path, resume=True, callbacks=[ReportScores("ap50", reports.append)])
+        fit(config_for(spots, keys | sabotage(5)))
+    fit(config_for(spots, keys))
     assert [report["validations"] for report in reports] == [1, 2, 3, 4]
 
 

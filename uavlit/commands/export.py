@@ -1,6 +1,6 @@
 """`uavlit export`"""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,12 @@ from uavlit.models.checkpoint import read_weights
 
 @explained_os_errors()
 def export(
-    ckpt: PathLike, out: PathLike, size: Sequence[int] | None = None, half: bool = False, overwrite: bool = False
+    ckpt: PathLike,
+    out: PathLike,
+    size: Sequence[int] | None = None,
+    half: bool = False,
+    overwrite: bool = False,
+    allow: Collection[str] = (),
 ) -> Path:
     """Writes a detector as one ONNX file, and returns its path.
 
@@ -24,6 +29,7 @@ def export(
         size: A fixed height and width of the input. By default it takes any size.
         half: Stores float16 weights.
         overwrite: Replaces a file that uavlit did not write, or could not write again.
+        allow: The class_path of each part of your own that the checkpoint may import.
     """
     checkpoint, target = Path(ckpt).expanduser(), Path(out).expanduser()
     if target.suffix.lower() != ".onnx" or checkpoint.suffix.lower() == ".onnx":
@@ -33,5 +39,5 @@ def export(
     weights = read_weights(checkpoint)
     weights = replace(weights, card=with_frames_of_version_1(weights.card, weights.settings, checkpoint.parent))
     with guard.writing(made_from(checkpoint), target):
-        export_onnx(weights, target, size, half)
+        export_onnx(weights, target, size, half, allow)
     return target

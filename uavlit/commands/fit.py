@@ -1,13 +1,38 @@
-"""`uavlit fit`"""
+"""`uavlit fit`: a run's folder, its earlier stages and its processes. The training itself is in training/train.py."""
 
+from pathlib import Path
 from typing import Any
 
 from uavlit.commands.arguments import Overrides, PathLike, job_folder, recipes_or_saved
-from uavlit.config.recipes import Recipes, load
+from uavlit.config.recipes import Recipes, changed, load
+from uavlit.config.saved import check_same_settings, record_settings
 from uavlit.config.schema import FitConfig
-from uavlit.errors import explained_os_errors
+from uavlit.data.split_file import SPLIT_FILE
+from uavlit.errors import UserError, explained_os_errors
+from uavlit.evaluation.results import Metrics
+from uavlit.io.folders import check_free, claimed
+from uavlit.io.outputs import check_outside_of_data
 from uavlit.io.text import read_json
-from uavlit.training import fit as training
+from uavlit.reporting.scores_folder import METRICS, PREDICTIONS, SCORE_FILES
+from uavlit.training.callbacks.history import HISTORY
+from uavlit.training.callbacks.run_checkpoints import BEST, LAST
+from uavlit.training.failures import host_left_alone
+from uavlit.training.launch import train_in_processes
+from uavlit.training.stages import PRETRAINING, STAGES, has_earlier_stages, pretraining, with_rendered_data
+from uavlit.training.train import CONFIG, train
+from uavlit.training.trainer import hardware, is_first_process, process_count, was_launched
+
+# None of these changes what is learned, except a budget, which may be extended.
+_MAY_CHANGE_ON_RESUME = (
+    "trainer.",
+    "pretrain.trainer.",
+    "wandb.",
+    "eval.",
+    "data.workers",
+    "data.cache_mb",
+    "data.test",
+)
+_RESULTS = (LAST, BEST, METRICS, STAGES)
 
 
 @explained_os_errors()
@@ -17,8 +42,54 @@ def fit(
     out: PathLike | None = None,
     resume: bool = False,
     overwrite: bool = False,
-) -> dict[str, Any]:
-    settings = load(FitConfig, recipes_or_saved(config, out, resume, "config.yaml"), overrides)
+) -> Metrics:
+    """Trains a detector. Returns what metrics.json holds, and the run's folder as "out".
+
+    Args:
+        config: Recipes: files, names of shipped ones, or mappings. Later ones win.
+        overrides: Keys that win over all recipes, as {"any.key": value}.
+        out: The run's folder. By default a new one in runs/.
+        resume: Continues the run in `out`.
+        overwrite: Replaces the user's files in `out` that have the names of a run's. Results are never replaced.
+    """
+    settings = load(FitConfig, recipes_or_saved(config, out, resume, CONFIG), overrides)
+    if was_launched() and (out is None or has_earlier_stages(settings)):
+        raise UserError("Under torchrun or SLURM, give --out, and run `uavlit sim` and any pre-training on their own.")
     folder = job_folder(out, config)
-    training.fit(settings, folder, resume, overwrite=overwrite)
-    return read_json(folder / "metrics.json") | {"out": str(folder)}
+    with host_left_alone():
+        _run(settings, folder, resume, overwrite)
+    return Metrics.of(read_json(folder / METRICS) | {"out": str(folder)})
+
+
+def _run(recipe: FitConfig, folder: Path, resume: bool, overwrite: bool) -> None:
+    if not is_first_process():  # the first looks after the folder
+        _train(recipe, recipe, folder, hardware(recipe))
+        return
+    with claimed(folder):
+        options = hardware(recipe)
+        check_outside_of_data(folder, recipe.data.paths)
+        others = (*SCORE_FILES, PREDICTIONS, SPLIT_FILE, HISTORY)
+        check_free(folder, CONFIG, _RESULTS, others, resume=resume, overwrite=overwrite)
+        if resume and any((folder / name).exists() for name in _RESULTS):
+            check_same_settings(load(FitConfig, folder / CONFIG), recipe, folder, _MAY_CHANGE_ON_RESUME)
+        config = _after_earlier_stages(recipe, folder) if has_earlier_stages(recipe) else recipe
+        _train(config, recipe, folder, options)
+
+
+def _train(config: FitConfig, recipe: FitConfig, folder: Path, options: dict[str, Any]) -> None:
+    if process_count(options) > 1 and not was_launched():
+        train_in_processes(config, recipe, folder)
+    else:
+        train(config, folder, options, recipe=recipe)
+
+
+def _after_earlier_stages(recipe: FitConfig, folder: Path) -> FitConfig:
+    record_settings(folder / CONFIG, recipe)
+    config = with_rendered_data(recipe, lambda name, _: folder / STAGES / name)
+    if config.pretrain is None:
+        return config
+    if not config.data.synthetic.path:
+        raise UserError("pretrain needs synthetic data. Set data.synthetic.path.")
+    if not (folder / PRETRAINING / METRICS).exists():
+        _run(pretraining(config, config.pretrain), folder / PRETRAINING, resume=True, overwrite=False)
+    return changed(config, {"model.init_from": folder / PRETRAINING / LAST})

@@ -1,20 +1,18 @@
 """`uavlit predict`, in memory that does not grow with the footage."""
 
 import logging
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from tqdm import tqdm
 
 from uavlit.commands.arguments import PathLike, absolute
-from uavlit.config.recipes import load
-from uavlit.config.schema import EvalConfig
 from uavlit.errors import IncompleteError, UserError, explained_os_errors
 from uavlit.inference.detector import Detector
 from uavlit.inference.drawn import Drawer
 from uavlit.inference.footage import Footage
-from uavlit.inference.loading import load_trained
+from uavlit.inference.predictor import load
 from uavlit.inference.results import Row, result_rows, write_results
 from uavlit.io.outputs import LIVE, Guard, made_from
 from uavlit.io.prefetch import batched
@@ -34,6 +32,7 @@ def predict(
     device: str | None = None,
     reconnect: float = 30,
     overwrite: bool = False,
+    allow: Collection[str] = (),
 ) -> list[Row] | Path:
     """Detects objects in footage. Returns the detections or, with `out`, the file that they went to.
 
@@ -50,16 +49,15 @@ def predict(
         device: Such as "cpu" or "cuda:1". By default a GPU if there is one.
         reconnect: For how many seconds a lost stream is tried again.
         overwrite: Replaces files that uavlit did not write, or could not write again.
+        allow: The class_path of each part of your own that the checkpoint may import.
     """
     target = None if out is None else absolute(out)
     if target and target.suffix.lower() not in (".json", ".jsonl"):
         raise UserError(f"--out must end in .json or .jsonl, not '{target.suffix}'.")
     if every < 1:
         raise UserError("--every must be at least 1.")
-    trained = load_trained(Path(ckpt).expanduser(), device)
-    keys = {"conf": trained.card.threshold if conf is None else conf, "tile": tile}
-    detector = Detector(trained.engine, trained.card, load(EvalConfig, trained.settings.get("eval", {}), keys))
-    footage = Footage(source, every, trained.card.thermal_range, reconnect)
+    detector = load(ckpt, conf=conf, tile=tile, device=device, allow=allow).detector
+    footage = Footage(source, every, detector.card.thermal_range, reconnect)
 
     guard = Guard("predict", overwrite)
     is_log = footage.live is not None and target is not None and target.suffix.lower() == ".jsonl"

@@ -19,7 +19,6 @@ from uavlit.io.outputs import check_outside_of_data
 from uavlit.io.versions import FORMAT_VERSION
 from uavlit.reporting.page import REPORT
 from uavlit.training.stages import STAGES, with_rendered_data
-from uavlit.training.tracking import Tracker
 from uavlit.tuning.placement import Request, request_for
 from uavlit.tuning.plan import Plan, Trial
 from uavlit.tuning.results import ERROR_FILE, RESULTS_FILE, SPLITS, TRIALS_FILE, Row, outcome, saved_trials
@@ -95,10 +94,12 @@ def _run_on_ray(plan: Plan, unfinished: list[Trial], folder: Path, address: str 
 
 
 def _log_table(plan: Plan, rows: list[Row], folder: Path) -> None:
+    from uavlit.training.tracking import tracking
+
     config = _wandb(plan.trials[0].config, folder, "summary").wandb
-    tracker = Tracker(config, folder, run_id(folder), plan.spec.model_dump(mode="json"))
-    tracker.log_table(0, "results", rows)
-    tracker.finish()
+    with tracking(config, folder, plan.spec.model_dump(mode="json")) as tracker:
+        if tracker:
+            tracker.log_rows(0, "results", rows)
 
 
 def _ready(trial: Trial, folder: Path) -> FitConfig:

@@ -1,8 +1,8 @@
 """`uavlit validate`"""
 
 import logging
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 from uavlit.commands.arguments import Overrides, PathLike, absolute, with_flags
 from uavlit.config.card import ModelCard
@@ -14,6 +14,7 @@ from uavlit.data.split_file import frames_id
 from uavlit.data.unseen import frames_to_score
 from uavlit.errors import UserError, explained_os_errors, some_of
 from uavlit.evaluation.diagnosis import diagnose
+from uavlit.evaluation.results import Metrics
 from uavlit.evaluation.slices import check_fields
 from uavlit.inference.detector import Detector
 from uavlit.inference.labelled import detect_in
@@ -33,7 +34,8 @@ def validate(
     overrides: Overrides = None,
     device: str | None = None,
     overwrite: bool = False,
-) -> dict[str, Any]:
+    allow: Collection[str] = (),
+) -> Metrics:
     """Scores a detector on frames that it was not trained on. Returns what metrics.json holds.
 
     Args:
@@ -44,12 +46,13 @@ def validate(
         overrides: A source's keys and the `eval` keys, as {"any.key": value}.
         device: Such as "cpu" or "cuda:1". By default a GPU if there is one.
         overwrite: Replaces files in `out` that uavlit did not write, or could not write again.
+        allow: The class_path of each part of your own that the checkpoint may import.
     """
     checkpoint, keys = Path(ckpt).expanduser(), with_flags(overrides, {"path": data, "split": split})
     paths = load(ScoringConfig, keys).path
     folder = None if out is None else ScoresFolder(absolute(out), paths, overwrite, with_predictions=True)
-    trained = load_trained(checkpoint, device)
-    card = with_frames_of_version_1(trained.card, trained.settings, checkpoint.parent)
+    trained = load_trained(checkpoint, device, allow)
+    card = with_frames_of_version_1(trained.card, trained.settings, checkpoint.parent, paths)
     as_in_training = trained.settings.get("eval", {}) | {"by": (), "threshold": card.threshold}
     source = load(ScoringConfig, {"eval": as_in_training}, keys)
 
@@ -57,7 +60,7 @@ def validate(
     check_fields(records, source.eval)
     _check_classes(card, records)
     detector = Detector(trained.engine, card, source.eval)
-    diagnosis = diagnose(records, [found for _, batch in detect_in(detector, records) for found in batch], source.eval)
+    diagnosis = diagnose(records, detect_in(detector, records), source.eval)
     metrics = diagnosis.metrics | {
         "weights": checkpoint.name,
         "frames_id": frames_id(records),
@@ -72,7 +75,7 @@ def validate(
             metrics["model"], feature_maps = network_summary(trained.network, card, records)
         sources = made_from(checkpoint, *paths)
         folder.write(sources, metrics, records, diagnosis, source.eval.gallery, card.thermal_range, feature_maps)
-    return metrics
+    return Metrics.of(metrics)
 
 
 def _check_classes(card: ModelCard, records: Records) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from uavlit.config.recipes import Section
+from uavlit.config.section import Section
 
 
 class ScoredSet(Section):

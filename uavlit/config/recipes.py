@@ -1,14 +1,14 @@
 """Reads YAML recipes, lays overrides over them and checks the result against a schema."""
 
-import importlib
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError, create_model
 
+from uavlit.config.parts import BUILT_IN, OWN, is_spec, located
 from uavlit.errors import UserError, suggestion
 from uavlit.io.text import read_text
 
@@ -18,12 +18,6 @@ BUDGET_KEYS = ("max_epochs", "max_steps", "max_time")
 
 Recipe = str | Path | Mapping[str, Any]
 Recipes = Recipe | Sequence[Recipe]
-
-
-class Section(BaseModel):
-    """A group of settings. Unknown keys are errors, and settings do not change once read."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -114,9 +108,9 @@ def nested(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """{"a": {"b": 1}} as ("a.b", 1)."""
+    """{"a": {"b": 1}} as ("a.b", 1). A part with a class_path stays whole."""
     for key, value in settings.items():
-        if isinstance(value, Mapping) and value:
+        if isinstance(value, Mapping) and value and not is_spec(value):
             yield from flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
@@ -125,6 +119,8 @@ def flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
 def merged(base: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
     """Mappings merge key by key and everything else is replaced."""
     result = dict(base)
+    if is_spec(base) and update.get("class_path", base["class_path"]) != base["class_path"]:
+        result = {key: value for key, value in base.items() if key not in ("init_args", "folder")}  # the old class's
     for key, value in update.items():
         both_mappings = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         result[key] = merged(base[key], value) if both_mappings else value
@@ -149,15 +145,21 @@ def load(schema: type[Schema], recipes: Recipes = (), overrides: Mapping[str, An
         raise UserError(_explained(error, schema, layers)) from None
 
 
+def load_section(schema: type[Schema], name: str, keys: Mapping[str, Any] | None) -> Schema:
+    """One section of a recipe on its own. An error names the key as a recipe has it."""
+    holder = create_model("Recipe", **{name: (schema, ...)})  # type: ignore[call-overload]
+    return getattr(load(holder, {name: nested(keys or {})}), name)
+
+
 def _layers(recipe: Recipe, descendants: tuple[Path, ...] = ()) -> list[tuple[str, dict[str, Any]]]:
     """A recipe's settings with their origin, after those of the recipe that it `extends`."""
     if isinstance(recipe, Mapping):
-        settings = nested(recipe)
+        settings = located(nested(recipe), Path.cwd())
         return [*(_layers(settings.pop("extends")) if "extends" in settings else []), ("", settings)]
     path = find_recipe(recipe).resolve()
     if path in descendants:
         raise UserError(f"{recipe} extends itself.")
-    settings = nested(read_yaml(path))
+    settings = located(located(nested(read_yaml(path)), path.parent), Path.cwd())
     if (parent := settings.pop("extends", None)) is None:
         return [(str(recipe), settings)]
     beside = path.parent / str(parent)
@@ -203,7 +205,8 @@ def _is_less(limit: Any, other: Any) -> bool:
 
 def _explained(error: ValidationError, schema: type[BaseModel], layers: list[tuple[str, dict[str, Any]]]) -> str:
     problem = error.errors()[0]
-    parts = [str(part) for part in problem["loc"]]
+    location = [str(part) for part in problem["loc"] if part not in (BUILT_IN, OWN)]
+    parts = list(location)
     given = [(origin, f"{key}.") for origin, layer in layers for key, _ in flattened(layer)]
     # A location ends in list positions and type names, which the user never wrote.
     while (
@@ -216,7 +219,7 @@ def _explained(error: ValidationError, schema: type[BaseModel], layers: list[tup
     origins = [origin for origin, written in given if written.startswith(f"{key}.")]
     where = f"{origins[-1]}: " if origins and origins[-1] else ""
     if problem["type"] == "extra_forbidden":
-        *place, name = map(str, problem["loc"])
+        *place, name = location
         advice = "A list is given whole, as in [{a: 1}]." if "[" in name else suggestion(name, _keys_at(schema, place))
         return f"{where}unknown key '{'.'.join([*place, name])}'. {advice}"
     if problem["type"] == "value_error":
@@ -235,17 +238,3 @@ def _keys_at(annotation: Any, parts: Sequence[str]) -> list[str]:
             parts = parts[1:]
         return _keys_at(fields[parts[0]].annotation, parts[1:]) if parts else list(fields)
     return [key for inner in get_args(annotation) for key in _keys_at(inner, parts)]
-
-
-class ClassSpec(Section):
-    """An object to make. Naming a class runs its code: this is the one way in which a recipe can."""
-
-    class_path: str
-    init_args: dict[str, Any] = {}
-
-    def create(self) -> Any:
-        module, _, name = self.class_path.rpartition(".")
-        try:
-            return getattr(importlib.import_module(module), name)(**self.init_args)
-        except (ImportError, AttributeError, TypeError, ValueError) as error:
-            raise UserError(f"Cannot make {self.class_path} from its init_args: {error}") from None

@@ -18,9 +18,12 @@ def record_settings(path: Path, settings: BaseModel) -> None:
 def check_same_settings(saved: BaseModel, given: BaseModel, folder: Path, may_change: tuple[str, ...]) -> None:
     old, new = (dict(flattened(settings.model_dump(mode="json"))) for settings in (saved, given))
     for key in {**old, **new}:
-        # Files may have moved. What a run takes from them, it knows by content.
-        has_moved = key.endswith((".path", "init_from")) and old.get(key) and new.get(key)
-        if old.get(key) != new.get(key) and not has_moved and not key.startswith(may_change):
+        # Files may have moved, and a sweep is told so by a pinned key. What a run takes from them, it knows by content.
+        has_moved = (
+            key.endswith((".path", "init_from")) and new.get(key) and (old.get(key) or key.startswith("pinned."))
+        )
+        is_same = old.get(key) == new.get(key) or {} in (old.get(key), new.get(key))  # its inner keys are compared
+        if not (is_same or has_moved or key.startswith(may_change)):
             raise UserError(
                 f"Cannot resume {folder}: it was started with {key} = {old.get(key)}, not {new.get(key)}. "
                 "Leave that as it was, or give another --out."

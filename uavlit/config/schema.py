@@ -20,7 +20,9 @@ from pydantic import (
     model_validator,
 )
 
-from uavlit.config.recipes import ClassSpec, Section
+from uavlit.config.parts import BuiltIn, ByForm, ClassSpec, OwnPart, Replaceable
+from uavlit.config.section import Section
+from uavlit.errors import UserError
 
 
 def _as_list(value: Any) -> Any:
@@ -56,13 +58,28 @@ class FusionConfig(Section):
     learn: bool = True
 
 
+class LossConfig(Replaceable):
+    """A gain that is None is the loss's own."""
+
+    box_gain: NonNegativeFloat | None = None
+    l1_gain: NonNegativeFloat | None = None
+    objectness_gain: NonNegativeFloat | None = None
+    class_gain: NonNegativeFloat | None = None
+
+    @property
+    def gains(self) -> dict[str, float]:
+        return {key: value for key, value in self if key.endswith("_gain") and value is not None}
+
+
 class ModelConfig(Section):
     size: Literal["n", "s", "m"] = "s"
-    backbone: str = "csp"
+    backbone: Annotated[Annotated[str, BuiltIn] | OwnPart, ByForm] = "csp"
     backbone_args: dict[str, Any] = Field(default_factory=dict)
     pretrained: bool = False
     strides: tuple[Literal[4, 8, 16, 32, 64], ...] = (8, 16, 32)
-    head: Literal["anchor_free", "anchor"] = "anchor_free"
+    neck: Annotated[Annotated[Literal["auto", "pan", "top_down"], BuiltIn] | OwnPart, ByForm] = "auto"
+    head: Annotated[Annotated[Literal["anchor_free", "anchor"], BuiltIn] | OwnPart, ByForm] = "anchor_free"
+    loss: LossConfig = LossConfig()
     fit_anchors: bool = True
     fusion: FusionConfig = FusionConfig()
     init_from: FullPath | None = None
@@ -79,16 +96,29 @@ class ModelConfig(Section):
 
     @property
     def is_timm(self) -> bool:
-        return self.backbone not in ("csp", "plain")
+        return isinstance(self.backbone, str) and self.backbone not in ("csp", "plain")
+
+    @property
+    def chosen_neck(self) -> str | ClassSpec:
+        if self.neck != "auto":
+            return self.neck
+        return "top_down" if self.backbone == "plain" else "pan"
+
+    @property
+    def has_own_parts(self) -> bool:
+        return any(isinstance(part, ClassSpec) for part in (self.backbone, self.neck, self.head))
 
     @model_validator(mode="after")
     def _options_fit_the_backbone(self) -> Self:
         if not self.is_timm and (self.pretrained or self.backbone_args):
             raise ValueError(
-                f"pretrained and backbone_args need a timm backbone. For {self.backbone}, give weights in init_from."
+                "pretrained and backbone_args need a timm backbone. For any other, give weights in init_from."
             )
         if self.backbone != "csp" and self.frozen_layers:
             raise ValueError("frozen_layers counts the layers of the csp backbone. Set it to null.")
+        idle_gain = "l1_gain" if self.head == "anchor" else "objectness_gain" if self.head == "anchor_free" else None
+        if idle_gain in self.loss.gains and not self.loss.class_path:
+            raise ValueError(f"the {self.head} head's loss has no {idle_gain}. Set loss.{idle_gain} to null.")
         return self
 
 
@@ -140,6 +170,9 @@ class AugmentConfig(Section):
     mosaic: Share = 1.0
     on_object: Share = 0.7
     flip: Share = 0.5
+    vertical_flip: Share = 0.0
+    quarter_turn: Share = 0.0
+    transforms: Annotated[tuple[ClassSpec, ...], BeforeValidator(_as_list)] = ()
     photometric: tuple[ClassSpec, ...] = (
         ClassSpec(
             class_path="albumentations.ColorJitter",
@@ -179,7 +212,7 @@ class DataConfig(Section):
         return self
 
 
-class OptimizerConfig(Section):
+class OptimizerConfig(Replaceable):
     name: Literal["muon", "sgd", "adamw"] = "muon"
     lr: PositiveFloat = 0.004
     fusion_lr_factor: NonNegativeFloat = 5.0
@@ -291,6 +324,10 @@ class TrainerConfig(Section):
         return keys
 
     @property
+    def for_lightning(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+    @property
     def max_seconds(self) -> float | None:
         if self.max_time is None:
             return None
@@ -318,6 +355,10 @@ class FitConfig(Section):
 
     @model_validator(mode="after")
     def _size_fits_the_strides(self) -> Self:
-        if self.data.image_size % self.model.strides[-1]:
-            raise ValueError(f"data.image_size must be a multiple of the coarsest stride, {self.model.strides[-1]}.")
+        check_size_fits_strides(self.data, self.model)
         return self
+
+
+def check_size_fits_strides(data: DataConfig, model: ModelConfig) -> None:
+    if data.image_size % model.strides[-1]:
+        raise UserError(f"data.image_size must be a multiple of the coarsest stride, {model.strides[-1]}.")

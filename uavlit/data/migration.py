@@ -1,7 +1,8 @@
 """Runs of format version 1 did not record their frames. Those are worked out from their data, if it is still there."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,22 +25,29 @@ def split_of_version_1(config: DataConfig) -> Split:
     return read_mixture(config.model_copy(update={"test": {}}), hold_out=splits_v1.hold_out).split
 
 
-def with_frames_of_version_1(card: ModelCard, settings: Mapping[str, Any], folder: Path) -> ModelCard:
-    """`folder` holds the weights. A card that has its frames already stays as it is."""
+def with_frames_of_version_1(
+    card: ModelCard, settings: Mapping[str, Any], folder: Path, moved_to: Sequence[Path] = ()
+) -> ModelCard:
+    """A card that has its frames already stays as it is.
+
+    `folder` holds the weights. `moved_to` is where the data may be now, which a finished run's counts can confirm.
+    """
     if card.seen_frames is not None:
         return card
-    try:
-        config = DataConfig.model_validate(settings.get("data", {}))
-        config = config.model_copy(update={"test": {}})
-        mixture = read_mixture(config, hold_out=splits_v1.hold_out)
-        _check_counts(mixture.split, folder)
-    except UserError:
-        log.warning(
-            "These weights are from uavlit 0.1, which did not record the frames that it trained on, and their data "
-            "is not as it was. So uavlit cannot tell whether a scored frame was trained on."
-        )
-        return card
-    return with_frames_recorded(card, mixture, config, Seen())
+    config = DataConfig.model_validate(settings.get("data", {})).model_copy(update={"test": {}})
+    candidates = [config]
+    if moved_to and (folder / "metrics.json").is_file():
+        candidates.append(config.model_copy(update={"real": config.real.model_copy(update={"path": tuple(moved_to)})}))
+    for candidate in candidates:
+        with suppress(UserError):
+            mixture = read_mixture(candidate, hold_out=splits_v1.hold_out)
+            _check_counts(mixture.split, folder)
+            return with_frames_recorded(card, mixture, candidate, Seen())
+    log.warning(
+        "These weights are from uavlit 0.1, which did not record the frames that it trained on, and their data is not "
+        "as it was. So uavlit cannot tell whether a scored frame was trained on."
+    )
+    return card
 
 
 def recorded_split(folder: Path) -> Split | None:

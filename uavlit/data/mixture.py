@@ -8,7 +8,7 @@ import numpy as np
 
 from uavlit.config.card import ModelCard, ScoredSet
 from uavlit.config.schema import READING_KEYS, DataConfig, SourceConfig
-from uavlit.data import splits
+from uavlit.data import formats, splits
 from uavlit.data.leaks import check_apart, check_not_seen, warn_of_kinship
 from uavlit.data.records import Records, class_positions, concatenated
 from uavlit.data.seen import Seen, packed
@@ -18,6 +18,8 @@ from uavlit.data.subsets import sized, without_poses
 from uavlit.errors import UserError, some_of
 
 log = logging.getLogger(__name__)
+
+_CHOOSING_KEYS = {"split", "fraction", "subset_seed", "exclude_poses", "count"}  # of a source: which of its frames
 
 HoldOut = Callable[[Records, Seen], tuple[Records, Records]]
 
@@ -63,6 +65,24 @@ def read_mixture(
         if own := real or synthetic:
             warn_of_kinship(own, records, key)
     return Mixture(train, len(real or ()), config.synthetic_ratio if real and synthetic else None, val, tests)
+
+
+def read_scored_sets(config: DataConfig) -> Mixture:
+    """For a detector that is trained already: `val` and `test` alone."""
+    val = chosen_frames(read_scored(config.val).records, config.val) if config.val.path else None
+    tests = {name: chosen_frames(read_scored(source, "test").records, source) for name, source in config.test.items()}
+    nothing = (val or next(iter(tests.values()))).take(np.arange(0))
+    return Mixture(nothing, 0, None, val or nothing, tests)
+
+
+def read_own_test_split(config: DataConfig, mixture: Mixture) -> Records | None:
+    """That of the training source, if it has one."""
+    source = SourceConfig.model_validate(config.training_source.model_dump(exclude=_CHOOSING_KEYS))
+    if not source.path or not all("test" in formats.recognise(path, source)[1] for path in source.path):
+        return None
+    records = read_scored(source, "test").records
+    check_apart(mixture.train, records, "the test split")
+    return records
 
 
 def with_frames_recorded(card: ModelCard, mixture: Mixture, config: DataConfig, seen: Seen) -> ModelCard:
@@ -150,7 +170,7 @@ def _validation_source(config: DataConfig) -> SourceConfig:
     if config.val.path:
         return config.val
     own = config.val.model_dump(exclude_defaults=True, exclude={"enabled"})
-    inherited = config.training_source.model_dump(include=(READING_KEYS - {"class_map"}) | {"path"})
+    inherited = config.training_source.model_dump(exclude=_CHOOSING_KEYS | {"class_map"})
     return SourceConfig.model_validate(inherited | {"split": "val"} | own)
 
 

@@ -3,8 +3,10 @@
 import hashlib
 import logging
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,21 +35,28 @@ class Split:
     def only_scoring(records: Records) -> "Split":
         return Split(records.digests[:0], records.digests[:0], records.digests, records.names.tolist())
 
+    def to_plain(self) -> dict[str, Any]:
+        """Without the names, which do not belong in a checkpoint that is passed on."""
+        return {key: packed(getattr(self, key)) for key in ("real", "synthetic", "validation")}
+
+    @staticmethod
+    def from_plain(content: Mapping[str, Any]) -> "Split":
+        real, synthetic, validation = (unpacked_digests(content[key]) for key in ("real", "synthetic", "validation"))
+        return Split(real, synthetic, validation, content.get("validation_names", []))
+
     @staticmethod
     def read(path: Path) -> "Split":
         content = read_json(path)
         try:
             check_format_version(content["format_version"], path)
-            real, synthetic, validation = (
-                unpacked_digests(content[key]) for key in ("real", "synthetic", "validation")
-            )
-            return Split(real, synthetic, validation, content["validation_names"])
+            return Split.from_plain(content)
         except (KeyError, TypeError, ValueError):
             raise UserError(f"{path} is damaged, or was not written by uavlit.") from None
 
     def write(self, path: Path) -> None:
-        digests = {key: packed(getattr(self, key)) for key in ("real", "synthetic", "validation")}
-        write_json(path, {"format_version": FORMAT_VERSION, "validation_names": self.validation_names} | digests)
+        write_json(
+            path, {"format_version": FORMAT_VERSION, "validation_names": self.validation_names} | self.to_plain()
+        )
 
 
 def frames_id(records: Records) -> str | None:

@@ -43,7 +43,7 @@ def diagnose(
     slicer = Slicer(Matcher(truth, kept, config.reference_size), config)
     matches, frames = slicer.matches(None, None), len(truth.sizes)
     if chooses_threshold and config.threshold is None:
-        config = config.model_copy(update={"threshold": threshold_to_store(matches, truth.independent_groups)})
+        config = config.model_copy(update={"threshold": threshold_to_store(matches)})
     points = operating_points(matches, frames, config)
     threshold = shown_threshold(points)
     is_found = matches.object_scores >= (np.inf if threshold is None else threshold)
@@ -62,7 +62,7 @@ def quick_scores(truth: Truth, detections: Sequence[Detections], config: EvalCon
     """For use during training: overall and by size, with the threshold to store and without intervals."""
     slicer = Slicer(Matcher(truth, detections, config.reference_size), config.model_copy(update={"resamples": 0}))
     matches = slicer.matches(None, None)
-    threshold = threshold_to_store(matches, truth.independent_groups) if config.threshold is None else config.threshold
+    threshold = threshold_to_store(matches) if config.threshold is None else config.threshold
     scores = slicer.scores(matches, np.ones(len(truth.sizes), bool))
     return scores | {"threshold": threshold, "slices": slicer.size_slices()}
 

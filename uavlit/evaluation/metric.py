@@ -34,11 +34,12 @@ class DetectionMetric(Metric):
                 np.array([[frame, len(found), 0, 0, 0, 0]]),
                 np.column_stack([found.boxes, found.scores, found.labels]),
             ]
-        self.rows.append(torch.from_numpy(np.concatenate(rows)).to(self.device))
+        # As the bits of float64, which some devices, such as Apple's, cannot hold as numbers.
+        self.rows.append(torch.from_numpy(np.concatenate(rows).view(np.int64)).to(self.device))
 
     def detections(self) -> dict[int, Detections]:
         """By frame, in order. In distributed runs, call it within `sync_context`."""
-        rows = dim_zero_cat(self.rows).cpu().numpy()
+        rows = dim_zero_cat(self.rows).cpu().numpy().view(np.float64)
         found, start = {}, 0
         while start < len(rows):
             frame, count = rows[start, :2].astype(int)

@@ -29,7 +29,8 @@ class _Axis:
 
 def check_fields(truth: Truth, config: EvalConfig) -> None:
     known = [*_BOX_FIELDS, *truth.metadata]
-    for name in {name for names in config.by for name in names} - set(known):
+    unknown = {name for names in config.by for name in names} - set(known)
+    for name in unknown if len(truth.sizes) else ():
         raise UserError(f"eval.by: the data has no field '{name}'. {suggestion(name, known)}")
 
 

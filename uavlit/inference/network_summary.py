@@ -11,6 +11,7 @@ from uavlit.config.card import ModelCard
 from uavlit.data.frames import read_frame
 from uavlit.data.records import Records
 from uavlit.io.images import crop_around, resized, scaled_size
+from uavlit.models.necks.fusion import fusion_weights
 from uavlit.models.network import Network
 
 _SIDE = 256  # of the input that is looked at
@@ -25,7 +26,7 @@ def network_summary(
     """The feature maps are those round a small object of the records, as in AF-YOLO's Figure 9."""
     cost: dict[str, Any] = {
         "parameters": sum(parameter.numel() for parameter in network.parameters()),
-        "fusion": {stride: weight.item() for stride, weight in network.neck.fusion_weights().items()},
+        "fusion": {stride: weight.item() for stride, weight in fusion_weights(network.neck).items()},
     }
     network = network.folded().cpu()
     crop = _small_object(records, card) if records is not None and not records.ignored.all() else None
@@ -34,13 +35,13 @@ def network_summary(
         maps = network.features(image)
         network.head(maps)
     cost["gflops_at_640"] = counter.get_total_flops() * (640 / _SIDE) ** 2 / 1e9
-    if crop is None:
+    if crop is None or not cost["fusion"]:
         return cost, None
-    for weight in network.neck.fusion_weights().values():
+    for weight in fusion_weights(network.neck).values():
         weight.zero_()
     both = torch.cat([maps[0], network.features(image)[0]])
     middle = both.shape[-1] // 2
-    strongest = (both[0, :, middle, middle] - both[0].mean((1, 2))).topk(_CHANNELS).indices
+    strongest = (both[0, :, middle, middle] - both[0].mean((1, 2))).topk(min(_CHANNELS, both.shape[1])).indices
     return cost, (crop, both[:, strongest].numpy())
 
 

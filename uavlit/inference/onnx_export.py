@@ -3,7 +3,7 @@
 import json
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import torch
@@ -16,8 +16,8 @@ from uavlit.io.versions import FORMAT_VERSION
 from uavlit.models.checkpoint import Weights
 
 
-def export_onnx(weights: Weights, out: Path, size_hw: Sequence[int] | None, half: bool) -> None:
-    card, network = weights.card, weights.network().folded()
+def export_onnx(weights: Weights, out: Path, size_hw: Sequence[int] | None, half: bool, allow: Collection[str]) -> None:
+    card, network = weights.card, weights.network(allow).folded()
     if size_hw and min(size_hw) < 2 * card.stride:
         raise UserError(f"--size must be at least {2 * card.stride} on each side.")
     height, width = (-(-side // card.stride) * card.stride for side in size_hw or (3 * card.stride, 5 * card.stride))

@@ -16,16 +16,21 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:
     """Sets these variables for the length of the block, for libraries that can be configured in no other way."""
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
+    with unchanged_environment():
+        os.environ.update(variables)
+        yield
+
+
+@contextmanager
+def unchanged_environment() -> Iterator[None]:
+    """Undoes whatever the block does to the environment variables."""
+    before = dict(os.environ)
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def unless_set(variables: Mapping[str, str]) -> dict[str, str]:

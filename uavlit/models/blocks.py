@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -28,7 +29,7 @@ class Conv(nn.Module):
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - 1) // 2, bias=False)
         self.norm: nn.Module = nn.BatchNorm2d(outputs, eps=1e-3, momentum=0.03)
-        self.fused_norm: Callable[..., Tensor] | None = None  # see Network.fuse_norms
+        self.fused_norm: Callable[..., Tensor] | None = None  # see training/cuda
 
     def forward(self, features: Tensor) -> Tensor:
         if self.fused_norm and self.training:
@@ -40,8 +41,9 @@ class Conv(nn.Module):
 
     def fold_norm(self) -> None:
         """For inference: merges the BatchNorm into the convolution."""
-        if isinstance(self.norm, nn.BatchNorm2d):
-            self.conv, self.norm = nn.utils.fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
+        norm: Any = self.norm  # of several classes, as sync_batchnorm swaps it
+        if not isinstance(norm, nn.Identity):
+            self.conv, self.norm = nn.utils.fuse_conv_bn_eval(self.conv, norm), nn.Identity()
 
 
 class Stem(Conv):

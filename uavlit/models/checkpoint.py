@@ -1,6 +1,8 @@
-"""Reads trained weights: one of our checkpoints or a YOLOv5 release file. Neither can run code."""
+"""Our checkpoints, and YOLOv5's release files. Reading either runs no code."""
 
+import os
 import pickle
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,11 +11,14 @@ import torch
 from torch import Tensor
 
 from uavlit.config.card import ModelCard
+from uavlit.config.parts import permitted
 from uavlit.config.schema import ModelConfig
 from uavlit.errors import UserError
+from uavlit.io.files import replacing
 from uavlit.io.versions import FORMAT_VERSION, check_format_version
 from uavlit.models import yolov5
 from uavlit.models.network import Network
+from uavlit.models.parts import new_network
 
 AVERAGE_PREFIX = "average."
 
@@ -24,9 +29,13 @@ class Weights:
     card: ModelCard
     state: dict[str, Tensor]
     settings: dict[str, Any] = field(default_factory=dict)  # of the run that made them
+    path: Path | None = None
 
-    def network(self) -> Network:
-        network = Network(self.model.model_copy(update={"pretrained": False}), len(self.card.classes))
+    def network(self, allow: Collection[str] = ()) -> Network:
+        """`allow` has the class_path of each part of the user's own that may be imported for it."""
+        parts = self.model.model_dump(include={"backbone", "neck", "head"})
+        keys = self.model.model_dump() | permitted(parts, allow, self.path) | {"pretrained": False}
+        network = new_network(ModelConfig.model_validate(keys), len(self.card.classes))
         network.load_state_dict(self.state)
         return network.eval()
 
@@ -38,6 +47,17 @@ def header(model: ModelConfig, card: ModelCard) -> dict[str, Any]:
         "model": model.model_dump(mode="json"),
         "card": card.model_dump(mode="json"),
     }
+
+
+def write_checkpoint(content: dict[str, Any], path: Path) -> None:
+    """The file is whole, or as it was before."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        try:
+            torch.save(content, file)
+        except RuntimeError as error:  # how torch reports that closing failed after a failed write
+            raise error.__context__ or error from None
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -57,8 +77,11 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def read_weights(path: Path) -> Weights:
-    """The averaged weights."""
-    content = read_checkpoint(path)
+    """The EMA weights."""
+    return weights_in(read_checkpoint(path), path)
+
+
+def weights_in(content: dict[str, Any], path: Path) -> Weights:
     if "format_version" not in content:
         return Weights(*yolov5.converted(content, path))
     state = {
@@ -71,4 +94,5 @@ def read_weights(path: Path) -> Weights:
         ModelCard.model_validate(content["card"]),
         state,
         content["config"],
+        path,
     )

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from uavlit.config.parts import ClassSpec
 from uavlit.config.schema import ModelConfig
 from uavlit.errors import UserError
-from uavlit.models.anchor_head import AnchorHead
 from uavlit.models.checkpoint import Weights, read_weights
+from uavlit.models.heads.anchor import AnchorHead
+from uavlit.models.necks.fusion import fusion_weights
 from uavlit.models.network import Network
+from uavlit.models.parts import new_head, new_network
 
 log = logging.getLogger(__name__)
 
@@ -27,24 +30,25 @@ def check_has_weights(config: ModelConfig) -> None:
 
 def initial_network(config: ModelConfig, classes: Sequence[str]) -> Network:
     check_has_weights(config)
-    network = Network(
-        config.model_copy(update={"pretrained": config.pretrained and not config.init_from}), len(classes)
-    )
+    needs_download = config.pretrained and not config.init_from
+    network = new_network(config.model_copy(update={"pretrained": needs_download}), len(classes))
     if config.init_from:
         _transfer(read_weights(config.init_from), network, config, classes)
     if config.fusion.init is not None:
-        for weight in network.neck.fusion_weights().values():
+        for weight in fusion_weights(network.neck).values():
             weight.data.fill_(config.fusion.init)
     return network
 
 
 def _transfer(source: Weights, network: Network, config: ModelConfig, classes: Sequence[str]) -> None:
     theirs = source.model
-    if theirs.backbone != config.backbone or (not config.is_timm and theirs.size != config.size):
-        key = "backbone" if theirs.backbone != config.backbone else "size"
+    same_backbone = _name(theirs.backbone) == _name(config.backbone)
+    if not same_backbone or (config.backbone in ("csp", "plain") and theirs.size != config.size):
+        key = "size" if same_backbone else "backbone"
         raise UserError(
-            f"{config.init_from} has model.{key} {getattr(theirs, key)}, and the recipe has {getattr(config, key)}. "
-            f"Set model.backbone to {theirs.backbone} and model.size to {theirs.size}."
+            f"{config.init_from} has model.{key} {_name(getattr(theirs, key))}, and the recipe has "
+            f"{_name(getattr(config, key))}. Set model.backbone to {_name(theirs.backbone)} and "
+            f"model.size to {theirs.size}."
         )
     state = network.state_dict()
     taken = {
@@ -54,16 +58,21 @@ def _transfer(source: Weights, network: Network, config: ModelConfig, classes: S
     }
     if theirs.strides != config.strides:
         taken.pop("head.anchors", None)
-    if theirs.head == config.head:
-        taken |= _output_layers(source, network, classes)
+    if _name(theirs.head) == _name(config.head) and hasattr(network.head, "class_channels"):
+        taken |= _output_layers(source, network, config, classes)
     network.load_state_dict(taken, strict=False)
     log.info("Took %d of %d tensors from %s.", len(taken), len(state), config.init_from)
 
 
-def _output_layers(source: Weights, network: Network, classes: Sequence[str]) -> dict[str, Tensor]:
+def _name(part: str | ClassSpec) -> str:
+    return part.class_path if isinstance(part, ClassSpec) else part
+
+
+def _output_layers(source: Weights, network: Network, config: ModelConfig, classes: Sequence[str]) -> dict[str, Tensor]:
     """Box and objectness outputs carry over, and so do those of each class that has the same name in both."""
     shared, per_class = network.head.class_channels()
-    their_shared, their_per_class = source.network().head.class_channels()
+    their_head = new_head(config, network.neck.channels, network.strides, len(source.card.classes))
+    their_shared, their_per_class = their_head.class_channels()
     their_position = {name.casefold(): position for position, name in enumerate(source.card.classes)}
     common = {
         ours: their_position[name.casefold()] for ours, name in enumerate(classes) if name.casefold() in their_position

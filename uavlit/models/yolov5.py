@@ -12,6 +12,7 @@ from uavlit.config.schema import FusionConfig, ModelConfig
 from uavlit.errors import UserError
 from uavlit.models.blocks import C3, Bottleneck, PyramidPooling
 from uavlit.models.network import Network
+from uavlit.models.parts import new_network
 
 _SIZE_BY_STEM_WIDTH = {16: "n", 32: "s", 48: "m"}
 _THEIR_NAMES: dict[type, dict[str, str]] = {
@@ -46,7 +47,7 @@ def converted(content: dict[str, Any], path: Path) -> tuple[ModelConfig, ModelCa
         config = ModelConfig.model_validate(
             {"size": size, "strides": strides, "head": "anchor", "fusion": FusionConfig(learn=False)}
         )
-        network = Network(config, len(names))
+        network = new_network(config, len(names))
         theirs = [layer for layer in body if layer._modules] + list(head._modules["m"]._modules.values())
         state = network.state_dict()
         for name, layer in zip(_layer_names(network), theirs, strict=True):

@@ -1,133 +1,171 @@
-"""The LightningDataModule: feeds each process its share of the stream, from any step on."""
+"""The LightningDataModule."""
 
-import gc
-import itertools
+import logging
 import math
 import os
-import signal
-import sys
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Collection, Generator
+from pathlib import Path
+from typing import Any, Self
 
-import cv2
-import psutil
 import torch
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader, Dataset
 
-from uavlit.config.schema import FitConfig
-from uavlit.data.mixture import Mixture
+from uavlit.config.card import ModelCard
+from uavlit.config.parts import permitted
+from uavlit.config.recipes import load_section
+from uavlit.config.schema import DataConfig
+from uavlit.data.mixture import Mixture, read_mixture, read_own_test_split, read_scored_sets
+from uavlit.data.records import Records
 from uavlit.data.sampling.stream import Batch, Stream
+from uavlit.data.sampling.zoom import chosen_zoom
+from uavlit.data.seen import Seen
+from uavlit.data.split_file import Split
 from uavlit.errors import UserError
+from uavlit.inference.engines.devices import batch_pixels
+from uavlit.inference.labelled import Frames
+from uavlit.models.checkpoint import read_checkpoint
+from uavlit.training import resources
+from uavlit.training.cuda.transfer import copied_on_own_stream
+from uavlit.training.loaders import Epochs, FrameLoader, endless_batches
+
+log = logging.getLogger(__name__)
 
 
-class DetectionData(LightningDataModule):
-    def __init__(
-        self, config: FitConfig, mixture: Mixture, zoom: float, processes: int = 1, local_processes: int = 1
-    ) -> None:
+class DetectionDataModule(LightningDataModule):
+    """Real and synthetic frames as training windows, and whole frames to validate, test and predict on.
+
+    Args:
+        seed: Of the training stream. By default that of `lightning.seed_everything`, or else 0.
+        **keys: The keys of a recipe's `data`, such as `real={"path": "DATA"}`, `image_size` and `batch_size`.
+    """
+
+    def __init__(self, seed: int | None = None, **keys: Any) -> None:
         super().__init__()
-        data = config.data
-        if data.batch_size % processes:
+        self.config = load_section(DataConfig, "data", keys)
+        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
+        self.save_hyperparameters({"seed": self.seed} | self.config.model_dump(mode="json"))
+        self._mixture: Mixture | None = None
+        self._batches: Generator[Batch, None, None] | None = None
+        # Where the stream stands: the group that its processes started from, and the batches that each has had since.
+        self._first_group = self._batches_taken = 0
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, allow: Collection[str] = (), **keys: Any) -> Self:
+        """`allow` has the class_path of each augmentation or reader of your own that the checkpoint may import."""
+        saved = read_checkpoint(Path(checkpoint_path)).get(cls.CHECKPOINT_HYPER_PARAMS_KEY, {})
+        return cls(**permitted(dict(saved), allow, checkpoint_path) | keys)
+
+    @property
+    def mixture(self) -> Mixture:
+        """The frames that are trained on and scored."""
+        self.setup()
+        assert self._mixture is not None
+        return self._mixture
+
+    def read(self, seen: Seen | None = None, split: Split | None = None) -> None:
+        """Reads the sources. No frame in `seen` is held out. With a run's `split`, its frames are found again."""
+        has_training_data = self.config.training_source.path or not self.config.paths
+        self._mixture = read_mixture(self.config, seen, split) if has_training_data else read_scored_sets(self.config)
+
+    def setup(self, stage: str | None = None) -> None:
+        if self._mixture is None:
+            module: Any = self.trainer.lightning_module if self.trainer else None
+            self.read(module.seen_frames() if hasattr(module, "seen_frames") else None)
+
+    def train_dataloader(self) -> Epochs:
+        processes = self.trainer.world_size if self.trainer else 1
+        if self.config.batch_size % processes:
             raise UserError(f"data.batch_size counts all processes, so it must be a multiple of {processes}.")
-        self.config, self.mixture, self._local_processes = config, mixture, local_processes
-        cache_bytes = psutil.virtual_memory().available // 4 if data.cache_mb is None else data.cache_mb * 2**20
-        self.stream = Stream(
-            mixture, data, config.seed, data.batch_size // processes, int(cache_bytes / local_processes), zoom
+        if not len(self.mixture.train):
+            raise UserError("There is no training data. Set data.real.path, for example with --data.real.path FOLDER.")
+        card = self._card()
+        zoom = card.zoom if card else chosen_zoom(self.config, self.mixture)
+        machine_share = 1 / (self.trainer.num_devices if self.trainer else 1)
+        cache_mb = self.config.cache_mb
+        cache = resources.cache_bytes(machine_share) if cache_mb is None else int(cache_mb * 2**20 * machine_share)
+        stream = Stream(self.mixture, self.config, self.seed, self.config.batch_size // processes, cache, zoom)
+
+        self.teardown()
+        on_gpu = self._device().type == "cuda"
+        workers = self.config.workers
+        workers = (
+            resources.loader_workers(resources.usable_cpus() * machine_share, on_gpu) if workers is None else workers
         )
-        whole_epoch = math.ceil(self.stream.samples_per_epoch / data.batch_size)
-        self.steps_per_epoch = min(whole_epoch, config.trainer.limit_train_batches or whole_epoch)
-        self._copying: torch.cuda.Stream | None = None
-        self._batches: Any = None
+        rank = self.trainer.global_rank if self.trainer else 0
+        groups_done, skipped = divmod(self._batches_taken, stream.batches_per_group)
+        first_group = self._first_group + groups_done * processes + rank
+        batches = self._batches = endless_batches(stream, first_group, processes, skipped, workers, pin_memory=on_gpu)
 
-    def train_dataloader(self) -> "_Epochs":
-        self._batches = self._endless()
-        return _Epochs(self._batches.__next__, self.steps_per_epoch)
+        def next_batch() -> Batch:
+            self._batches_taken += 1
+            return next(batches)
 
-    def close(self) -> None:
+        return Epochs(next_batch, math.ceil(stream.samples_per_epoch / self.config.batch_size))
+
+    def val_dataloader(self) -> FrameLoader | list[FrameLoader]:
+        return self._frames("val", self.mixture.val) if len(self.mixture.val) else []
+
+    def test_dataloader(self) -> FrameLoader | list[FrameLoader]:
+        """The sets in `test`, or else the training source's test split."""
+        if self.mixture.tests:
+            return [self._frames(f"test/{name}", records) for name, records in self.mixture.tests.items()]
+        if records := read_own_test_split(self.config, self.mixture):
+            return self._frames("test", records)
+        log.warning("There is no test set, so the validation frames are scored, and logged as val/.")
+        return self.val_dataloader()
+
+    def predict_dataloader(self) -> FrameLoader:
+        """The frames of the first test set, or else of the validation set, in their order."""
+        return self._frames("", next(iter(self.mixture.tests.values()), self.mixture.val), shuffled=False)
+
+    def _frames(self, name: str, records: Records, shuffled: bool = True) -> FrameLoader:
+        card = self._card()
+        rank, processes = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+        thermal_range = card.thermal_range if card else self.config.thermal_range
+        return FrameLoader(name, records, thermal_range, batch_pixels(self._device()), rank, processes, shuffled)
+
+    def _card(self) -> ModelCard | None:
+        return getattr(self.trainer.lightning_module, "card", None) if self.trainer else None
+
+    def _device(self) -> torch.device:
+        return self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        if isinstance(batch, Frames):  # the detector moves them, tile by tile
+            return batch
+        if device.type != "cuda":
+            return super().transfer_batch_to_device(batch, device, dataloader_idx)
+        images, targets = copied_on_own_stream([batch.images, batch.targets], device)
+        return batch._replace(images=images, targets=targets)
+
+    def teardown(self, stage: str | None = None) -> None:
         """Ends the workers."""
         if self._batches is not None:
             self._batches.close()
+            self._batches = None
 
-    def _endless(self) -> Iterator[Batch]:
-        """Starts only when the first batch is wanted, by which time Lightning has restored the step."""
-        assert self.trainer is not None
-        rank, processes = self.trainer.global_rank, self.trainer.world_size
-        on_gpu = self.trainer.strategy.root_device.type == "cuda"
-        done, skipped = divmod(self.trainer.global_step, self.stream.batches_per_group)
-        workers = self._workers(on_gpu)
-        loader = DataLoader(
-            _Groups(self.stream),
-            batch_size=None,
-            sampler=itertools.count(done * processes + rank, processes),
-            num_workers=workers,
-            # Other ways to start a worker run the user's script again, and copy the labels.
-            multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
-            pin_memory=on_gpu,
-            worker_init_fn=prepare_worker,
-            generator=torch.Generator(),
-        )
-        for group in loader:
-            if isinstance(group, UserError):
-                raise group
-            yield from group[skipped:]
-            skipped = 0
+    def on_exception(self, exception: BaseException) -> None:
+        self.teardown()
 
-    def _workers(self, on_gpu: bool) -> int:
-        if self.config.data.workers is not None:
-            return self.config.data.workers
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        own = cores // self._local_processes
-        # On a processor the model needs the cores more: a batch takes a twentieth of a step's time to make.
-        return min(12, max(1, own - 2)) if on_gpu else own // 8
-
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        if device.type != "cuda":
-            return super().transfer_batch_to_device(batch, device, dataloader_idx)
-        # On a stream of its own, the copy overlaps the step before.
-        self._copying = self._copying or torch.cuda.Stream(device)
-        with torch.cuda.stream(self._copying):
-            images, targets = (tensor.to(device, non_blocking=True) for tensor in (batch.images, batch.targets))
-        computing = torch.cuda.current_stream(device)
-        computing.wait_stream(self._copying)
-        images.record_stream(computing)
-        targets.record_stream(computing)
-        return batch._replace(images=images, targets=targets)
-
-
-class _Groups(Dataset):
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-
-    def __getitem__(self, index: int) -> list[Batch] | UserError:
-        try:
-            return self._stream.group(index)
-        except UserError as error:  # raised in a worker, it would arrive with a traceback for a message
-            return error
-
-
-class _Epochs:
-    """The stream as Lightning wants it: in epochs. Each goes on where the last one stopped, with the same workers."""
-
-    def __init__(self, next_batch: Callable[[], Batch], length: int) -> None:
-        self._next_batch, self._length = next_batch, length
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __iter__(self) -> Iterator[Batch]:
-        return (self._next_batch() for _ in range(self._length))
-
-    # The position is the trainer's step, which Lightning saves. These two tell it that resuming is safe.
     def state_dict(self) -> dict[str, Any]:
-        return {}
+        processes = self.trainer.world_size if self.trainer else 1
+        position = {"first_group": self._first_group, "batches": self._batches_taken, "processes": processes}
+        return position | {"split": self.mixture.split.to_plain()}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        pass
-
-
-def prepare_worker(worker: int) -> None:
-    gc.freeze()  # a collection would write to every inherited object, and so copy it
-    cv2.setNumThreads(0)
-    if hasattr(signal, "alarm"):
-        # A scheduler sends SIGTERM to every process of a job. Workers stay a little, so that the run can save.
-        signal.signal(signal.SIGTERM, lambda *_: signal.alarm(10))
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """A resumed training has the frames that it started with, and goes on where it was in their stream."""
+        if self.trainer is None or self.trainer.state.fn != "fit":
+            return
+        if state_dict.get("split", own := self.mixture.split.to_plain()) != own:
+            self.read(split=Split.from_plain(state_dict["split"]))
+        self._first_group, self._batches_taken = state_dict["first_group"], state_dict["batches"]
+        before, now = state_dict.get("processes", self.trainer.world_size), self.trainer.world_size
+        if before != now:
+            log.warning(
+                "The run had %d processes and now has %d. It goes on with new batches, but not with those that an "
+                "unbroken run would have had.",
+                *(before, now),
+            )
+            per_group = Stream.batches_in_a_group(self.config, self.config.batch_size // before)
+            self._first_group += math.ceil(self._batches_taken / per_group) * before
+            self._batches_taken = 0

@@ -18,7 +18,18 @@ def views(flat: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
 
 def gather_in_place(tensors: Sequence[Tensor]) -> Tensor:
     """Moves the tensors' storage into one flat tensor, which is returned."""
-    flat = torch.zeros(sum(map(padded_length, tensors)), device=tensors[0].device)
+    flat = tensors[0].new_zeros(sum(map(padded_length, tensors)))
     for tensor, view in zip(tensors, views(flat, tensors), strict=True):
         tensor.data = view.copy_(tensor.detach())
     return flat
+
+
+# The functions below are one kernel on a GPU, where a loop would be hundreds. torch documents `_foreach_*` for that.
+
+
+def copy_each(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
+    torch._foreach_copy_(list(targets), list(sources))
+
+
+def lerp_each(targets: Sequence[Tensor], ends: Sequence[Tensor], weight: float) -> None:
+    torch._foreach_lerp_(list(targets), list(ends), weight)

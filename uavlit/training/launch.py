@@ -1,46 +1,42 @@
-"""Starts one process for each device of this machine, and stops them all if one fails.
+"""Trains on several devices of one machine.
 
-Lightning's launcher would run the user's whole script again in each, which breaks notebooks and any script that
-trains twice.
+Lightning's launchers run the main program again for each device, which breaks notebooks and any script that does
+more than train. So they are given a main program of their own: this file.
 """
 
 import logging
 import os
 import pickle
 import signal
-import socket
-import subprocess
 import sys
 import threading
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
+from lightning import Callback, Trainer
+
+from uavlit.config.parts import module_folders
 from uavlit.config.schema import FitConfig
-from uavlit.data.mixture import Mixture
-from uavlit.errors import UserError, explained_os_errors
-from uavlit.training.run import TERMINATED, Run
-from uavlit.training.trainer import new_trainer
+from uavlit.errors import TERMINATED, UserError, explained_os_errors
+from uavlit.io.process import exit_with, logging_to_terminal, tune_own_process
+from uavlit.training.failures import host_left_alone
+from uavlit.training.train import train
+from uavlit.training.trainer import hardware
 
 
-def train_in_processes(config: FitConfig, mixture: Mixture, folder: Path, count: int) -> None:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    threads = str(max(1, (os.cpu_count() or 1) // count))
-    environment = (
-        {"OMP_NUM_THREADS": threads} | dict(os.environ) | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
-    )
+def train_in_processes(config: FitConfig, recipe: FitConfig, folder: Path) -> None:
     with TemporaryDirectory() as exchange:
-        Path(exchange, "job").write_bytes(pickle.dumps((config, mixture)))
-        command = [sys.executable, "-m", __name__, exchange, str(folder)]
-        workers = [
-            subprocess.Popen(
-                command, stdin=subprocess.PIPE, env=environment | {"LOCAL_RANK": str(rank), "NODE_RANK": "0"}
-            )
-            for rank in range(count)
-        ]
-        code = _wait_for(workers)
+        Path(exchange, "job").write_bytes(pickle.dumps((config, recipe, folder)))
+        search_path = os.pathsep.join([*sys.path, *module_folders(config.model_dump())])  # as this process finds things
+        variables = os.environ | {
+            "PYTHONPATH": search_path,
+            "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "10000"),
+        }
+        with _supervised(psutil.Popen([sys.executable, "-m", __name__, exchange], env=variables)) as child:
+            code = child.wait()
         for message in sorted(Path(exchange).glob("error-*")):
             raise UserError(message.read_text("utf-8"))
     if code == TERMINATED:
@@ -49,42 +45,50 @@ def train_in_processes(config: FitConfig, mixture: Mixture, folder: Path, count:
         raise UserError(f"A training process ended with code {code}. Continue with --resume --out {folder}")
 
 
-def _wait_for(workers: list[subprocess.Popen]) -> int:
-    """The first exit code that is not zero."""
+@contextmanager
+def _supervised(child: psutil.Popen) -> Iterator[psutil.Popen]:
+    """Passes SIGTERM on, and leaves no process behind."""
+
+    def pass_on(*_: object) -> None:
+        # Under ddp_spawn the child only waits for its own children, which train.
+        is_waiting = any("multiprocessing" in " ".join(process.cmdline()) for process in child.children())
+        for process in child.children() if is_waiting else [child]:
+            process.terminate()
+
     in_main_thread = threading.current_thread() is threading.main_thread()
-    previous = signal.signal(signal.SIGTERM, lambda *_: workers[0].terminate()) if in_main_thread else None
+    previous = signal.signal(signal.SIGTERM, pass_on) if in_main_thread else None
     try:
-        while True:
-            codes = [worker.poll() for worker in workers]
-            failures = [code for code in codes if code and code != TERMINATED]
-            if failures or None not in codes:
-                return failures[0] if failures else max(code or 0 for code in codes)
-            time.sleep(0.1)
+        yield child
     finally:
-        for worker in workers:
-            worker.kill()
-            worker.communicate()
+        with suppress(psutil.NoSuchProcess):
+            child.kill()  # its own children end with it
         if in_main_thread:
             signal.signal(signal.SIGTERM, previous)
 
 
-def _work(exchange: Path, folder: Path) -> None:
-    def end_with_parent() -> None:
-        os.read(0, 1)  # returns when the parent's end of the pipe closes, even after kill -9
-        os._exit(1)
+class _EndWithParent(Callback):
+    """For the processes that Lightning spawns."""
 
-    if os.environ["LOCAL_RANK"] == "0":
-        logging.getLogger("uavlit").addHandler(logging.StreamHandler())
-        logging.getLogger("uavlit").setLevel(logging.INFO)
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    def setup(self, trainer: Trainer, *_: object, **__: object) -> None:
+        exit_with(os.getppid())
+
+
+def _work(exchange: Path) -> None:
+    tune_own_process()
+    exit_with(os.getppid())
+    rank = os.environ.get("LOCAL_RANK", "0")
     try:
-        with explained_os_errors():
-            config, mixture = pickle.loads((exchange / "job").read_bytes())
-            Run(config, mixture, folder, new_trainer(config.trainer)).execute()
+        with (
+            logging_to_terminal(logging.INFO) if rank == "0" else nullcontext(),
+            explained_os_errors(),
+            host_left_alone(),
+        ):
+            config, recipe, folder = pickle.loads((exchange / "job").read_bytes())
+            train(config, folder, hardware(config), recipe=recipe, callbacks=[_EndWithParent()])
     except UserError as error:
-        (exchange / f"error-{os.environ['LOCAL_RANK']}").write_text(str(error), "utf-8")
+        (exchange / f"error-{rank}").write_text(str(error), "utf-8", "backslashreplace")
         sys.exit(2)
 
 
 if __name__ == "__main__":
-    _work(Path(sys.argv[1]), Path(sys.argv[2]))
+    _work(Path(sys.argv[1]))

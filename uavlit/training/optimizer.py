@@ -1,132 +1,97 @@
-"""Muon, AdamW and Nesterov SGD, with gradient clipping and the weight average, in one update that a GPU can replay."""
+"""Muon, AdamW and Nesterov SGD on one flat tensor, so that an update is a few kernels, which a GPU can replay."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from uavlit.config.schema import OptimizerConfig
 from uavlit.training import flat
-from uavlit.training.capture import Captured
-from uavlit.training.schedule import Rates
+from uavlit.training.cuda.capture import Captured
 
-_KINDS = ("matrices", "weights", "scales", "biases", "fusion")  # in their order in memory
-_DECAYED = ("matrices", "weights")
 _SECOND_MOMENTUM = 0.99
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan et al., 2024
 _NEWTON_SCHULZ_STEPS = 5
 
 
-class Optimizer(torch.optim.Optimizer):
-    """Use: `add` each batch's gradients, `prepare` the step's rates, then `step`."""
+class FlatOptimizer(torch.optim.Optimizer):
+    """With "muon", that rule moves the group called "matrices", and AdamW all others."""
 
     def __init__(
         self,
-        network: nn.Module,
-        average: nn.Module,
-        config: OptimizerConfig,
-        *,
+        params: Iterable[Any],
+        lr: float,
+        momentum: float = 0.9,
+        rule: Literal["muon", "adamw", "sgd"] = "muon",
         bfloat16: bool = False,
         capture: bool = False,
     ) -> None:
-        trained = [(name, parameter) for name, parameter in network.named_parameters() if parameter.requires_grad]
-        trained.sort(key=lambda entry: (_KINDS.index(_kind(*entry)), _matrix_shape(entry[1])))
-        self.config = config
-        self.decay = (
-            config.weight_decay if config.weight_decay is not None else 0.0005 if config.name == "sgd" else 0.05
-        )
-        groups = [
-            {
-                "name": kind,
-                "params": [parameter for _, parameter in entries],
-                "weight_decay": self.decay * (kind in _DECAYED),
-            }
-            for kind, entries in groupby(trained, lambda entry: _kind(*entry))
-        ]
-        super().__init__(groups, {"lr": config.lr})
-
-        self.trained = [parameter for _, parameter in trained]
-        self.weights = flat.gather_in_place(self.trained)
-        self.average_weights = flat.gather_in_place([average.get_parameter(name) for name, _ in trained])
-        self.statistics, self.average_statistics = (
-            flat.gather_in_place([buffer for name, buffer in model.named_buffers() if "running_" in name])
-            for model in (network, average)
-        )
-        self.gradient, self.first_moment, self.second_moment = (torch.zeros_like(self.weights) for _ in range(3))
-        self._gradient_views = flat.views(self.gradient, self.trained)
-        self.updates = 0
-        self.batches_added = 0
-
+        super().__init__(params, {"lr": lr, "momentum": momentum, "weight_decay": 0.0})
+        self.rule, self.updates = rule, 0
         self._matrix_dtype = torch.bfloat16 if bfloat16 else torch.float32
-        self._due = False
-        self._rates = torch.zeros(len(groups) + 4)
-        self._update: Callable[[Tensor], Any] = Captured(self._apply) if capture else self._apply
+        self._captures = capture
+        self._parameters = [parameter for group in self.param_groups for parameter in group["params"]]
+        length = sum(map(flat.padded_length, self._parameters))
+        self.first_moment, self.second_moment = torch.zeros(length), torch.zeros(length)
+        self._gather()
 
-    def add(self, loss: Tensor) -> None:
-        gradients = torch.autograd.grad(loss, self.trained, materialize_grads=True)
-        torch._foreach_add_(self._gradient_views, gradients)
-
-    def prepare(self, rates: Rates) -> bool:
-        """Returns whether enough batches have been added for the next `step` to update the weights."""
-        self.batches_added += 1
-        self._due = self.batches_added >= rates.batches_per_update
-        if self._due:
-            self.updates, self.batches_added = self.updates + 1, 0
-        for group in self.param_groups:
-            special = {"biases": rates.bias_lr, "fusion": rates.lr * self.config.fusion_lr_factor}
-            group["lr"] = special.get(group["name"], rates.lr)
-        updates = max(self.updates, 1)
-        self._rates = torch.tensor(
-            [
-                rates.momentum,
-                1 - self.config.momentum**updates,
-                1 - _SECOND_MOMENTUM**updates,
-                _averaging_rate(self.config.average, updates),
-                *(group["lr"] for group in self.param_groups),
-            ]
+    def _gather(self) -> None:
+        """Makes the parameters views of one tensor. Moving or casting the module undoes that, so it is done again."""
+        self._weights = flat.gather_in_place(self._parameters)
+        self._addresses = [parameter.data_ptr() for parameter in self._parameters]
+        self._gradient = torch.zeros_like(self._weights)
+        self._gradient_views = flat.views(self._gradient, self._parameters)
+        self.first_moment, self.second_moment = (
+            self.first_moment.to(self._weights),
+            self.second_moment.to(self._weights),
         )
-        return self._due
+        self._update: Callable[[Tensor], Any] = Captured(self._apply) if self._captures else self._apply
 
     def step(self, closure: Any = None) -> Any:
-        result = closure() if closure else None
-        if self._due:
-            self._update(self._rates.to(self.weights.device, non_blocking=True))
-        return result
+        with torch.enable_grad():
+            loss = closure() if closure else None
+        if self._addresses != [parameter.data_ptr() for parameter in self._parameters]:
+            self._gather()
+        gradients = [torch.zeros_like(one) if one.grad is None else one.grad for one in self._parameters]
+        flat.copy_each(self._gradient_views, gradients)
+        self.updates += 1
+        # All that changes from step to step goes in a tensor, as a replayed graph cannot take numbers.
+        rates = [
+            self.param_groups[0]["momentum"],
+            1 - self.defaults["momentum"] ** self.updates,
+            1 - _SECOND_MOMENTUM**self.updates,
+            *(group["lr"] for group in self.param_groups),
+        ]
+        self._update(torch.tensor(rates).to(self._weights.device, non_blocking=True))
+        return loss
 
     @torch.no_grad()
     def _apply(self, rates: Tensor) -> None:
-        """All that changes from step to step arrives in a tensor, as a replayed graph cannot take numbers."""
-        momentum, first_correction, second_correction, averaging, *learning_rates = rates
-        if self.config.clip_norm:
-            self.gradient.mul_((self.config.clip_norm / (self.gradient.norm() + 1e-6)).clamp(max=1))
+        momentum, first_correction, second_correction, *learning_rates = rates.to(self._weights.dtype)
         lengths = [sum(map(flat.padded_length, group["params"])) for group in self.param_groups]
-        parts = (
-            tensor.split(lengths) for tensor in (self.weights, self.gradient, self.first_moment, self.second_moment)
-        )
+        state = (self._weights, self._gradient, self.first_moment, self.second_moment)
+        parts = (tensor.split(lengths) for tensor in state)
         for group, lr, weights, gradient, first, second in zip(self.param_groups, learning_rates, *parts, strict=True):
-            if self.config.name == "sgd":
+            if self.rule == "sgd":
                 gradient.add_(weights, alpha=group["weight_decay"])
-                direction = gradient.addcmul_(first.mul_(momentum).add_(gradient), momentum)
+                first.mul_(momentum).add_(gradient)
+                direction = gradient.addcmul_(first, momentum)
             else:
                 weights.mul_(1 - lr * group["weight_decay"])
                 first.lerp_(gradient, 1 - momentum)
-                if self.config.name == "muon" and group["name"] == "matrices":
+                if self.rule == "muon" and group.get("name") == "matrices":
                     direction = self._orthogonalise(gradient.lerp_(first, momentum), group["params"])
                 else:
                     second.mul_(_SECOND_MOMENTUM).addcmul_(gradient, gradient, value=1 - _SECOND_MOMENTUM)
                     direction = first / (first_correction * ((second / second_correction).sqrt() + 1e-8))
             weights.addcmul_(direction, lr, value=-1)
-        self.gradient.zero_()
-        self.average_weights.lerp_(self.weights, averaging)
-        self.average_statistics.lerp_(self.statistics, averaging)
 
     def _orthogonalise(self, directions: Tensor, parameters: list[Tensor]) -> Tensor:
         """In place. Matrices of one shape lie side by side, and are done as one batch."""
         start = 0
-        for (rows, columns), same in groupby(parameters, _matrix_shape):
+        for (rows, columns), same in groupby(parameters, matrix_shape):
             stop = start + len(list(same)) * rows * columns
             matrices = directions[start:stop].view(-1, rows, columns)
             # The factor gives the update the size of AdamW's, so one rate serves both (Liu et al., 2025).
@@ -137,19 +102,16 @@ class Optimizer(torch.optim.Optimizer):
         return directions
 
     def state_dict(self) -> dict[str, Any]:
-        return {
-            "first_moment": self.first_moment,
-            "second_moment": self.second_moment,
-            "gradient": self.gradient if self.batches_added else None,
-            "updates": self.updates,
-            "batches_added": self.batches_added,
-        }
+        return {"first_moment": self.first_moment, "second_moment": self.second_moment, "updates": self.updates}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        for name in ("first_moment", "second_moment", "gradient"):
-            if state_dict[name] is not None:
-                getattr(self, name).copy_(state_dict[name])
-        self.updates, self.batches_added = state_dict["updates"], state_dict["batches_added"]
+        self.first_moment.copy_(state_dict["first_moment"])
+        self.second_moment.copy_(state_dict["second_moment"])
+        self.updates = state_dict["updates"]
+
+
+def matrix_shape(parameter: Tensor) -> tuple[int, int]:
+    return (len(parameter), parameter[0].numel()) if parameter.ndim else (1, 1)
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
@@ -162,24 +124,3 @@ def orthogonalised(matrices: Tensor) -> Tensor:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
     return x
-
-
-def _averaging_rate(kind: str, updates: int) -> float:
-    """How far the average moves towards the weights."""
-    if kind == "yolov5":
-        return 1 - 0.9999 * (1 - math.exp(-updates / 2000))
-    return 1 / max(1, 0.05 * updates)  # it spans the last twentieth of the run so far, however long that is
-
-
-def _matrix_shape(parameter: Tensor) -> tuple[int, int]:
-    return (len(parameter), parameter[0].numel()) if parameter.ndim else (1, 1)
-
-
-def _kind(name: str, parameter: Tensor) -> str:
-    if name.endswith(".fusion"):
-        return "fusion"
-    if parameter.ndim < 2:
-        return "biases" if name.endswith("bias") else "scales"
-    # Muon suits hidden layers: not the stem, depthwise filters, embeddings or the outputs.
-    hidden = parameter.ndim in (2, 4) and min(parameter.shape[:2]) >= 8 and not name.startswith("head.outputs")
-    return "matrices" if hidden and parameter.numel() == flat.padded_length(parameter) else "weights"

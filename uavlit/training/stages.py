@@ -9,6 +9,7 @@ from uavlit.config.schema import FitConfig, SourceConfig
 from uavlit.errors import UserError
 
 STAGES = "stages"  # the folder, within a run or a sweep, that holds them
+PRETRAINING = f"{STAGES}/pretrain"
 
 
 def has_earlier_stages(config: FitConfig) -> bool:

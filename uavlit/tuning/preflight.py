@@ -11,7 +11,7 @@ from uavlit.data.split_file import Split, frames_id
 from uavlit.errors import UserError
 from uavlit.evaluation.slices import check_fields
 from uavlit.models.transfer import check_has_weights
-from uavlit.training.preparing import seen_before
+from uavlit.training.preparing import seen_by, starting_card
 from uavlit.training.trainer import check_keys
 from uavlit.tuning.plan import Plan, Trial
 from uavlit.tuning.results import SPLITS, TRIALS_FILE, saved_trials
@@ -36,7 +36,8 @@ def check_trials(plan: Plan, configs: Mapping[str, FitConfig], workers: int, fol
             if selection not in by_selection:
                 file = saved.get("splits", {}).get(trial.name)
                 split = Split.read(folder / file) if file else None
-                mixture = read_mixture(config.data, seen_before(first_model), split, hold_out)
+                seen = seen_by(starting_card(first_model)) if first_model.init_from else None
+                mixture = read_mixture(config.data, seen, split, hold_out)
                 check_fields(mixture.val, config.eval)
                 by_selection[selection] = file or f"{SPLITS}/{trial.name}.json"
                 (split or mixture.split).write(folder / by_selection[selection])

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from uavlit.config.parts import is_spec
 from uavlit.errors import UserError
 from uavlit.evaluation.diagnosis import headline_scores, same_frames
 from uavlit.io.text import read_json, read_text
@@ -91,6 +92,10 @@ class Setting:
         value = self.choices[key]
         if key.endswith(("path", "init_from")) and isinstance(value, str):
             return Path(value).name
+        if is_spec(value):
+            return " ".join(
+                [value["class_path"], *(f"{name}={one}" for name, one in value.get("init_args", {}).items())]
+            )
         return f"{value:.4g}" if isinstance(value, float) else "null" if value is None else str(value)
 
 

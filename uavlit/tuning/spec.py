@@ -13,7 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from uavlit.config.recipes import Section, flattened
+from uavlit.config.recipes import flattened
+from uavlit.config.section import Section
 
 
 def _dotted(keys: Any) -> Any:

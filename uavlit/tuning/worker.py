@@ -2,22 +2,26 @@
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
 import ray.train
 import ray.tune
 from lightning import Callback, Trainer
 
 from uavlit.config.recipes import changed
-from uavlit.config.saved import record_settings
 from uavlit.config.schema import FitConfig
 from uavlit.data.split_file import Split
 from uavlit.errors import UserError, explained_os_errors
 from uavlit.io.files import write_atomically
-from uavlit.training.fit import fit
+from uavlit.io.folders import claimed
+from uavlit.io.process import tune_own_process
+from uavlit.training import resources
+from uavlit.training.failures import host_left_alone
+from uavlit.training.train import train
+from uavlit.training.trainer import ddp_options, hardware
 from uavlit.tuning.placement import Request
 from uavlit.tuning.results import ERROR_FILE
 
@@ -32,25 +36,22 @@ class Job:
 
 
 class ReportScores(Callback):
-    """Tells the scheduler of each interim validation."""
+    """Tells the scheduler of each interim validation, once that is saved: the trial may be stopped at once."""
 
     def __init__(self, metric: str, report: Callable[[dict[str, Any]], None]) -> None:
-        self._key, self._report = f"val/{metric}", report
-        self._last: Any = None
-        self._count = 0
-        self._metrics: dict[str, Any] = {}
+        self._metric, self._report, self._count = metric, report, 0
+        self._is_due = False
 
-    def on_train_start(self, trainer: Trainer, *ignored: Any) -> None:
-        self._metrics = trainer.callback_metrics
+    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
+        self._count, self._is_due = self._count + 1, True
 
-    def on_train_batch_end(self, trainer: Trainer, *ignored: Any) -> None:
-        if (score := trainer.callback_metrics.get(self._key)) is not self._last:
-            self._last, self._count = score, self._count + 1
-            self._report({"score": float(self._last), "validations": self._count})
+    def on_train_batch_start(self, trainer: Trainer, pl_module: Any, *batch: Any) -> None:
+        if self._is_due:
+            self._is_due = False
+            self._report({"score": pl_module.latest_scores[self._metric] or 0.0, "validations": self._count})
 
     def state_dict(self) -> dict[str, Any]:
-        unreported = self._metrics.get(self._key) is not self._last  # a checkpoint may come before the report
-        return {"count": self._count + unreported}
+        return {"count": self._count}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._count = state_dict["count"]
@@ -61,7 +62,7 @@ def run_trial(point: dict[str, str], jobs: dict[str, Job]) -> None:
     if not job.folder.parent.is_dir():
         raise UserError(f"This node cannot see {job.folder.parent}. Put --out on storage that all nodes share.")
     if job.request.workers == 1:
-        _fit(job, ray.tune.report, devices=1)
+        _fit(job, ray.tune.report)
     else:
         _fit_on_workers(job)
 
@@ -89,34 +90,21 @@ def _fit_as_worker(arguments: dict[str, Job]) -> None:
     from ray.train.lightning import RayDDPStrategy, RayLightningEnvironment
 
     job = arguments["job"]
-    options = {"strategy": RayDDPStrategy(broadcast_buffers=False), "devices": 1, "num_nodes": job.request.workers}
-    _fit(
-        job,
-        ray.train.report,
-        plugins=[RayLightningEnvironment()],
-        first=ray.train.get_context().get_world_rank() == 0,
-        **options,
-    )
+    strategy = RayDDPStrategy(**ddp_options(job.config.model))
+    is_first = ray.train.get_context().get_world_rank() == 0
+    options = {"strategy": strategy, "num_nodes": job.request.workers, "plugins": [RayLightningEnvironment()]}
+    _fit(job, ray.train.report, is_first, **options)
 
 
-def _fit(job: Job, report: Callable[[dict[str, Any]], None], first: bool = True, **options: Any) -> None:
+def _fit(job: Job, report: Callable[[dict[str, Any]], None], is_first: bool = True, **options: Any) -> None:
     """A mistake in the settings or the data would only happen again, so it is recorded instead of retried."""
+    tune_own_process()
     config = _within_its_share(job)
+    options |= {"accelerator": "gpu" if job.request.gpus else "cpu", "devices": 1}
     try:
-        with explained_os_errors():
-            if first:
-                # The sweep has checked that nothing has changed but, perhaps, the place of its folder.
-                record_settings(job.folder / "config.yaml", config)
-            accelerator = "gpu" if job.request.gpus else "cpu"
-            fit(
-                config,
-                job.folder,
-                resume=True,
-                split=Split.read(job.split),
-                accelerator=accelerator,
-                callbacks=[ReportScores(job.metric, report)],
-                **options,
-            )
+        with explained_os_errors(), host_left_alone(), claimed(job.folder) if is_first else nullcontext():
+            callbacks = [ReportScores(job.metric, report)]
+            train(config, job.folder, hardware(config, **options), Split.read(job.split), callbacks=callbacks)
     except UserError as error:
         write_atomically(job.folder / ERROR_FILE, str(error))
         if job.request.workers > 1:
@@ -125,12 +113,12 @@ def _fit(job: Job, report: Callable[[dict[str, Any]], None], first: bool = True,
 
 def _within_its_share(job: Job) -> FitConfig:
     data, cpus = job.config.data, job.request.cpus
-    cache_mb = psutil.virtual_memory().total / 4 / 2**20 * min(1, cpus / (os.cpu_count() or 1))
-    workers = max(1, int(cpus) - 1) if job.request.gpus else int(cpus) // 8
+    cache_mb = resources.cache_bytes(min(1, cpus / resources.usable_cpus())) // 2**20
+    workers = resources.loader_workers(cpus, on_gpu=bool(job.request.gpus))
     return changed(
         job.config,
         {
-            "data.cache_mb": round(cache_mb) if data.cache_mb is None else data.cache_mb,
+            "data.cache_mb": cache_mb if data.cache_mb is None else data.cache_mb,
             "data.workers": workers if data.workers is None else data.workers,
             "trainer.enable_progress_bar": False,
         },

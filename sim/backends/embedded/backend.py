@@ -9,7 +9,7 @@ from scipy.ndimage import find_objects
 
 from uavlit.simulation.backends.embedded.scenes import SCENES
 from uavlit.simulation.backends.embedded.site import Site
-from uavlit.simulation.backends.embedded.tracer import Group, Scenery, trace_actors, trace_scenery
+from uavlit.simulation.backends.embedded.tracer import Group, Scenery, start_warp, trace_actors, trace_scenery
 from uavlit.simulation.backends.embedded.weather import add_precipitation, atmosphere
 from uavlit.simulation.geometry import Camera, box_size
 from uavlit.simulation.shots import Actor, Capture, Light, Shot, Stage
@@ -24,6 +24,7 @@ MARGIN_PX = 4  # room round an actor for that blur
 
 class EmbeddedBackend:
     def __init__(self, thermal: bool = False) -> None:
+        start_warp()
         self.thermal = thermal
         # Frames come clip by clip, so the last of each is all that is worth keeping.
         self._scenery = lru_cache(1)(self._lay_out)

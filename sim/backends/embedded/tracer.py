@@ -1,6 +1,9 @@
 """Hands NumPy data to the kernels, and chooses which pixels deserve how many rays."""
 
+import atexit
+import shutil
 from functools import cache
+from tempfile import mkdtemp
 from typing import Any
 
 import cv2
@@ -15,6 +18,16 @@ from uavlit.simulation.shots import Actor
 
 EDGE_CONTRAST = 20  # grey levels between neighbouring pixels at which scenery is anti-aliased
 STRIP_ROWS = 128  # a plate is traced in strips, so its list of pixels stays small
+
+
+def start_warp() -> None:
+    """It keeps compiled kernels in the user's cache folder. If that cannot be written, they are compiled each time."""
+    try:
+        wp.init()
+    except OSError:
+        wp.config.kernel_cache_dir = mkdtemp(prefix="uavlit-kernels-")
+        atexit.register(shutil.rmtree, wp.config.kernel_cache_dir, ignore_errors=True)
+        wp.init()
 
 
 def _array(values: Any, dtype: Any) -> Any:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from uavlit.boxes import IGNORE, PADDING
@@ -13,7 +12,8 @@ from uavlit.config.schema import DataConfig
 from uavlit.data.mixture import Mixture
 from uavlit.data.sampling import augmentation, windows
 from uavlit.data.sampling.frame_cache import FrameCache
-from uavlit.io.images import PADDING_GREY, scaled_size
+from uavlit.data.sampling.zoom import zoomed
+from uavlit.io.images import PADDING_GREY
 
 _GROUP_SAMPLES = 128
 _DECODED_PER_TRAINED_PIXEL = 12  # decoding then takes a fraction of the time of a training step, even with no cache
@@ -44,16 +44,11 @@ class Stream:
         self.config, self.seed, self.batch_size, self.zoom = config, seed, batch_size, zoom
         self.records, self.real_count, self.ratio = mixture.train, mixture.real_count, mixture.synthetic_ratio
         self.resizes = config.sampling == "resize"
-        self.batches_per_group = 1 if self.resizes else math.ceil(_GROUP_SAMPLES / batch_size)
-
-        sizes = self.records.sizes
-        self.sizes = scaled_size(sizes, config.image_size / sizes.max(1, keepdims=True) if self.resizes else zoom)
-        self.boxes = self.records.boxes
-        if (self.sizes != sizes).any():
-            self.boxes = self.boxes * np.tile(self.sizes / sizes, 2)[self.records.owners]
+        self.batches_per_group = self.batches_in_a_group(config, batch_size)
+        self.sizes, self.boxes = zoomed(self.records, config, zoom)
         self.labels = np.where(self.records.ignored, IGNORE, self.records.labels)
         self.frames = FrameCache(self.records, self.sizes, config.thermal_range, cache_bytes)
-        self.augment = augmentation.pipeline(config.augment.photometric)
+        self.augmentations = augmentation.augmentations(config.augment)
 
         self.has_objects = self.records.has_objects
         self.pools = self._pools()
@@ -61,6 +56,10 @@ class Stream:
         self.on_object = np.zeros(len(self.records))  # for each frame
         for pool in self.pools:
             self.on_object[pool.frames] = pool.on_object
+
+    @staticmethod
+    def batches_in_a_group(config: DataConfig, batch_size: int) -> int:
+        return 1 if config.sampling == "resize" else math.ceil(_GROUP_SAMPLES / batch_size)
 
     def _pools(self) -> list[_Pool]:
         everything = np.arange(len(self.records))
@@ -114,7 +113,10 @@ class Stream:
                 parts[sample].append(self._targets(frame, painted))
 
         targets = [np.concatenate(part) for part in parts]
-        self._vary(images, targets, random)
+        for sample in range(count):
+            images[sample], targets[sample] = augmentation.applied(
+                self.augmentations, images[sample], targets[sample], random
+            )
         return [
             Batch(
                 images[batch := slice(start, start + self.batch_size)],
@@ -177,17 +179,6 @@ class Stream:
             scale = augment.scale[0] + (augment.scale[1] - augment.scale[0]) * draws[2]
             placements.append(windows.window(rect, self.sizes[frame], scale, target, size, draws[3:]))
         return placements
-
-    def _vary(self, images: np.ndarray, targets: list[np.ndarray], random: np.random.Generator) -> None:
-        """Flips and photometric changes, in place."""
-        if self.augment is not None:
-            self.augment.set_random_seed(int(random.integers(2**31)))
-        for image, boxes in zip(images, targets, strict=True):
-            if random.random() < self.config.augment.flip:
-                cv2.flip(image, 1, dst=image)
-                boxes[:, [0, 2]] = self.config.image_size - boxes[:, [2, 0]]
-            if self.augment is not None:
-                image[:] = self.augment(image=image)["image"]
 
 
 @lru_cache(maxsize=8)

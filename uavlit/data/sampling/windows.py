@@ -82,11 +82,15 @@ def paint(sample: np.ndarray, frame: np.ndarray, placement: Placement) -> Placem
 
 def placed_targets(boxes: np.ndarray, labels: np.ndarray, placement: Placement) -> np.ndarray:
     """(n, 5) box and label of everything that shows in the placement's rectangle."""
-    left, top, right, bottom = placement.rect
-    moved = boxes * placement.scale + placement.shift * 2
-    cut = np.minimum(np.maximum(moved, (left, top, left, top)), (right, bottom, right, bottom))
-    visible = areas(cut)
-    targets = np.empty((len(boxes), 5), np.float32)
-    targets[:, :4] = cut
-    targets[:, 4] = np.where(visible < _VISIBLE_SHARE * areas(moved), IGNORE, labels)
-    return targets[visible > 1e-3]
+    return cut_to(np.column_stack([boxes * placement.scale + placement.shift * 2, labels]), placement.rect)
+
+
+def cut_to(targets: np.ndarray, rect: Rect) -> np.ndarray:
+    """What shows of these targets in a rectangle. Too small a part of an object becomes an ignore region."""
+    left, top, right, bottom = rect
+    cut = targets.astype(np.float32)
+    cut[:, :4] = np.minimum(np.maximum(targets[:, :4], (left, top, left, top)), (right, bottom, right, bottom))
+    visible = areas(cut[:, :4])
+    is_sliver = (visible < _VISIBLE_SHARE * areas(targets[:, :4])) & (cut[:, 4] >= 0)
+    cut[is_sliver, 4], cut[is_sliver, 5:] = IGNORE, 1
+    return cut[visible > 1e-3]

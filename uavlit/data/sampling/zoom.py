@@ -1,18 +1,49 @@
 """What frames are resized by so that their objects suit the network, and which halved passes then find the rest."""
 
+import logging
 import math
 
 import numpy as np
 
 from uavlit.boxes import sides
+from uavlit.config.schema import DataConfig
+from uavlit.data.mixture import Mixture
 from uavlit.data.records import Records
 from uavlit.data.sampling import windows
+from uavlit.io.images import scaled_size
 
+log = logging.getLogger(__name__)
+
+_NEAR_ENOUGH = 1.5  # a little over one step
 _ENOUGH_PIXELS = 24  # for all but the smallest twentieth of each class. A loose box's object has half as many
 _FEWEST_CELLS = 2.5  # across the median object of each class
 _FEWEST_OBJECTS = 10  # a class with fewer does not enlarge the frames for all others
 _USUAL_STEPS, _MOST_STEPS = 1, 2  # of enlarging, each by the square root of two
 _RESAMPLES, _MOST_FRAMES = 100, 500
+
+
+def chosen_zoom(config: DataConfig, mixture: Mixture, finest_stride: int = 8, inherited: float | None = None) -> float:
+    """By the real objects, if there are any. Starting weights keep their zoom, unless the objects are far from it."""
+    if config.zoom != "auto":
+        return config.zoom
+    if config.sampling == "resize":
+        return 1.0
+    real = mixture.train.take(np.arange(mixture.real_count))
+    zoom = fitting_zoom(real if real.has_objects.any() else mixture.train, finest_stride)
+    if inherited and max(inherited / zoom, zoom / inherited) < _NEAR_ENOUGH:
+        zoom = inherited
+    if zoom != 1:
+        log.info("To suit the objects' sizes, frames are resized by %.2g, in training and in prediction.", zoom)
+    return zoom
+
+
+def zoomed(records: Records, config: DataConfig, zoom: float) -> tuple[np.ndarray, np.ndarray]:
+    """The frames' sizes and their boxes, as the network gets them."""
+    scale = config.image_size / records.sizes.max(1, keepdims=True) if config.sampling == "resize" else zoom
+    sizes = scaled_size(records.sizes, scale)
+    if (sizes == records.sizes).all():
+        return sizes, records.boxes  # not a copy, which a large set would feel
+    return sizes, records.boxes * np.tile(sizes / records.sizes, 2)[records.owners]
 
 
 def fitting_zoom(records: Records, finest_stride: int) -> float:

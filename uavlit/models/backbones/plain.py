@@ -1,7 +1,6 @@
-"""A shallow network of 3 x 3 convolutions with one output level, for short runs.
+"""A shallow backbone of 3 x 3 convolutions, for short runs.
 
-YOLOv5's many thin layers leave a processor waiting for memory. These few keep it computing, and a single level learns
-from every object.
+YOLOv5's many thin layers leave a CPU waiting for memory. These few keep it computing.
 """
 
 from collections.abc import Sequence
@@ -9,7 +8,6 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from uavlit.models.blocks import Conv, Stem, widths
-from uavlit.models.neck import Join, Neck
 
 _DEPTHS = {4: 2, 8: 3, 16: 2, 32: 1, 64: 1}  # residual convolutions at each stride
 
@@ -41,28 +39,3 @@ class PlainBackbone(nn.Module):
         for stage in self.stages.values():
             maps.append(stage(maps[-1]))
         return maps[-len(self.strides) :]
-
-
-class SumJoin(Join):
-    def __init__(self, coarse: int, fine: int, learn_fusion: bool) -> None:
-        super().__init__(coarse, fine, learn_fusion)
-        self.block = Conv(fine, fine, 3)
-
-    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        return self.block(self.upsampled(self.lateral(coarse)) + fine)
-
-
-class PlainNeck(Neck):
-    """Adds each map to the next finer one, and gives the finest alone."""
-
-    def __init__(self, strides: Sequence[int], inputs: Sequence[int], learn_fusion: bool) -> None:
-        super().__init__()
-        for stride, fine, coarse in zip(strides[-2::-1], inputs[-2::-1], inputs[:0:-1], strict=True):
-            self.top_down[str(stride)] = SumJoin(coarse, fine, learn_fusion)
-        self.channels = [inputs[0]]
-
-    def forward(self, maps: list[Tensor]) -> list[Tensor]:
-        features = maps[-1]
-        for join, fine in zip(self.top_down.values(), maps[-2::-1], strict=True):
-            features = join(features, fine)
-        return [features]

@@ -5,40 +5,9 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from uavlit.models.blocks import C3, Conv, repeats, widths
-
-
-class Join(nn.Module):
-    """Brings a map down to the next finer one, weighted by AF-YOLO's scalar."""
-
-    fusion: Tensor
-
-    def __init__(self, coarse: int, width: int, learn_fusion: bool) -> None:
-        super().__init__()
-        self.lateral = Conv(coarse, width)
-        self.fusion = nn.Parameter(torch.ones(1)) if learn_fusion else nn.Buffer(torch.ones(1))
-
-    def upsampled(self, lateral: Tensor) -> Tensor:
-        # Weighting before upsampling gives the same on a quarter of the cells. The product is taken in float32, as
-        # bfloat16 cannot tell a weight of 1.003 from 1.
-        weighted = (lateral * self.fusion).to(lateral.dtype)
-        with torch.autocast(weighted.device.type, enabled=False):  # which would upsample in float32
-            return functional.interpolate(weighted, scale_factor=2.0)
-
-
-class Neck(nn.Module):
-    """Joins are keyed by the stride that they produce, so weights carry over between sets of strides."""
-
-    channels: list[int]  # of the maps that it gives, finest first
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.top_down = nn.ModuleDict()
-
-    def fusion_weights(self) -> dict[str, Tensor]:
-        return {stride: join.fusion for stride, join in self.top_down.items() if isinstance(join, Join)}
+from uavlit.models.necks.fusion import Join
 
 
 class TopDown(Join):
@@ -64,13 +33,16 @@ class BottomUp(nn.Module):
         return self.block(torch.cat([self.down(fine), lateral], 1))
 
 
-class FusionNeck(Neck):
-    def __init__(self, size: str, strides: Sequence[int], inputs: Sequence[int], learn_fusion: bool) -> None:
+class PanNeck(nn.Module):
+    def __init__(
+        self, size: str, strides: Sequence[int], in_channels: Sequence[int], learn_fusion: bool = True
+    ) -> None:
         super().__init__()
         width, depth = widths(size, strides[-1]), repeats(size, 3)
-        self.bottom_up = nn.ModuleDict()
-        arriving = inputs[-1]
-        for stride, channels in zip(strides[-2::-1], inputs[-2::-1], strict=True):
+        # Joins are keyed by the stride that they give, so weights carry over between sets of strides.
+        self.top_down, self.bottom_up = nn.ModuleDict(), nn.ModuleDict()
+        arriving = in_channels[-1]
+        for stride, channels in zip(strides[-2::-1], in_channels[-2::-1], strict=True):
             self.top_down[str(stride)] = TopDown(
                 arriving, channels, width[stride], 1 if stride == 4 else depth, learn_fusion
             )

@@ -1,6 +1,5 @@
-"""An anchor-free head in which every box, however tiny, has a candidate cell. Shapes are explained in cells.py."""
+"""The anchor-free head's loss, in which every box, however tiny, has a candidate cell. Shapes: see cells.py."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -8,54 +7,29 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uavlit.models import cells
-from uavlit.models.blocks import Conv
-from uavlit.models.overlap import complete_iou, iou
+from uavlit.models.heads.anchor_free import decoded_boxes
+from uavlit.models.losses.iou import complete_iou, iou
 
-_WIDTH = 64
-_PRIOR = 0.005  # every cell's score before training
 _CELLS_PER_BOX = 6
-_IOU_GAIN, _L1_GAIN = 4.0, 2.0
 
 
-class AnchorFreeHead(nn.Module):
-    """Each cell gives a centre offset in strides, a log size in units of three strides, and class logits."""
+class AnchorFreeLoss(nn.Module):
+    """CIoU and L1 on the boxes, and cross-entropy against each cell's quality as its class score."""
 
     stride_values: Tensor
     neighbours: Tensor
 
-    def __init__(self, inputs: Sequence[int], strides: Sequence[int], classes: int, hidden: bool = True) -> None:
+    def __init__(
+        self, strides: Sequence[int], num_classes: int, box_gain: float = 4, l1_gain: float = 2, class_gain: float = 1
+    ) -> None:
         super().__init__()
-        self.strides, self.classes = tuple(strides), classes
-        self.hidden, self.outputs = nn.ModuleDict(), nn.ModuleDict()
-        outputs = 8 * math.ceil((4 + classes) / 8)  # fast kernels need multiples of 8
-        for stride, width in zip(strides, inputs, strict=True):
-            self.hidden[str(stride)] = Conv(width, _WIDTH, 3) if hidden else nn.Identity()
-            layer = nn.Conv2d(_WIDTH if hidden else width, outputs, 1)
-            nn.init.normal_(layer.weight, std=0.01)
-            layer.bias = nn.Parameter(
-                torch.where(torch.arange(layer.out_channels) < 4, 0.0, math.log(_PRIOR / (1 - _PRIOR)))
-            )
-            self.outputs[str(stride)] = layer
+        self.strides, self.classes = tuple(strides), num_classes
+        self.box_gain, self.l1_gain, self.class_gain = box_gain, l1_gain, class_gain
         steps = torch.tensor([-1.0, 0.0, 1.0])
         self.register_buffer("stride_values", torch.tensor(strides, dtype=torch.float32), persistent=False)
         self.register_buffer("neighbours", torch.cartesian_prod(steps, steps), persistent=False)
 
-    def class_channels(self) -> tuple[Tensor, Tensor]:
-        """The output channels that all classes share, and (C, k) those of each class."""
-        return torch.arange(4), 4 + torch.arange(self.classes)[:, None]
-
-    def forward(self, maps: Sequence[Tensor]) -> Tensor:
-        """(B, N, 4 + C)"""
-        levels = zip(maps, self.hidden.values(), self.outputs.values(), strict=True)
-        flat = [cells.flat_outputs(output, hidden(features)) for features, hidden, output in levels]
-        return torch.cat(flat, 1)[..., : 4 + self.classes]
-
-    def decode(self, outputs: Tensor, table: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Centres, sizes and class scores."""
-        return *_boxes(outputs, table[:, :2], table[:, 2:]), outputs[..., 4:].sigmoid()
-
-    def loss(self, outputs: Tensor, targets: Tensor, size: int) -> Tensor:
-        """The box, objectness (here zero) and class terms, per image."""
+    def forward(self, outputs: Tensor, targets: Tensor, image_size: int) -> dict[str, Tensor]:
         true_centre = ((targets[..., :2] + targets[..., 2:4]) / 2)[:, :, None]  # (B, M, 1, 2)
         true_size = (targets[..., 2:4] - targets[..., :2])[:, :, None]
         label = targets[..., 4:5].clamp(min=0).long()  # (B, M, 1)
@@ -64,14 +38,15 @@ class AnchorFreeHead(nn.Module):
         # two of the finest strides first makes sure that there is one.
         stride = self.stride_values[:, None, None]
         around = (true_centre[:, :, None] / stride).floor() + self.neighbours  # (B, M, L, 9, 2)
-        index, exists = (part.flatten(2) for part in cells.flat_index(around, self.stride_values, size))
+        index, exists = cells.flat_index(around, self.stride_values, image_size)
+        index, exists = index.flatten(2), exists.flatten(2)
         around, stride = around.flatten(2, 3), stride.expand(-1, 9, 1).flatten(0, 1)
         reach = true_size.clamp(min=2 * self.strides[0]) / 2
         inside = (((around + 0.5) * stride - true_centre).abs() < reach).all(-1)
         eligible = exists & inside & (targets[..., 4:5] >= 0)  # (B, M, 9 L)
 
         candidates = cells.gathered(outputs, index)
-        centre, box_size = _boxes(candidates, around, stride)
+        centre, box_size = decoded_boxes(candidates, around, stride)
         with torch.no_grad():
             score = candidates.gather(3, 4 + label[..., None].expand(*index.shape, 1))[..., 0].sigmoid()
             similarity = _similarity(centre, box_size, true_centre, true_size)
@@ -79,18 +54,18 @@ class AnchorFreeHead(nn.Module):
             wanted = outputs.new_zeros(outputs.shape[0], outputs.shape[1] * self.classes)
             wanted.scatter_reduce_(1, (index * self.classes + label).flatten(1), quality.flatten(1), "amax")
             wanted = wanted.view(*outputs.shape[:2], self.classes)
-            counted = (wanted > 0) | ~cells.ignored_cells(targets, self.strides, size)
+            counted = (wanted > 0) | ~cells.ignored_cells(targets, self.strides, image_size)
             total = quality.sum().clamp(min=1)
 
         error = (centre - true_centre).abs().sum(-1) + (box_size - true_size).abs().sum(-1) / 2
-        box = _IOU_GAIN * (1 - complete_iou(centre, box_size, true_centre, true_size))
-        box = box + _L1_GAIN * error / (_side(true_size) + 8)
+        box = self.box_gain * (1 - complete_iou(centre, box_size, true_centre, true_size))
+        box = box + self.l1_gain * error / (_side(true_size) + 8)
         scoring = functional.binary_cross_entropy_with_logits(outputs[..., 4:], wanted, reduction="none")
-        return torch.stack([(box * quality).sum(), torch.zeros_like(total), (scoring * counted).sum()]) / total
-
-
-def _boxes(outputs: Tensor, column_row: Tensor, stride: Tensor) -> tuple[Tensor, Tensor]:
-    return (column_row + 0.5 + outputs[..., :2]) * stride, outputs[..., 2:4].clamp(-6, 6).exp() * (3 * stride)
+        return {
+            "box": (box * quality).sum() / total,
+            "objectness": torch.zeros_like(total),  # so that history.csv has the same columns for both heads
+            "class": self.class_gain * (scoring * counted).sum() / total,
+        }
 
 
 def _side(size: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""Backbones: from pixels to a feature map at each stride."""

@@ -1,0 +1,1 @@
+"""Heads: from feature maps to a box and class scores for each cell."""

@@ -1,0 +1,1 @@
+"""Necks: they mix the maps of the strides."""
