@@ -102,6 +102,7 @@ class SourceConfig(Section):
     name_pattern: str | None = None
     fps: PositiveFloat | None = None
     voc_origin: Literal[0, 1] = 0
+    reader: ClassSpec | None = None  # not one of READING_KEYS: a checkpoint must never cause an import
 
     @model_validator(mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from uavlit.config.card import ModelCard
 from uavlit.config.recipes import read_yaml
 from uavlit.config.schema import DataConfig
 from uavlit.data import splits_v1
-from uavlit.data.mixture import read_mixture, with_frames_recorded
+from uavlit.data.mixture import Mixture, read_mixture, with_frames_recorded
 from uavlit.data.seen import Seen
 from uavlit.data.split_file import SPLIT_FILE, Split
 from uavlit.errors import UserError
@@ -21,7 +21,13 @@ log = logging.getLogger(__name__)
 
 def split_of_version_1(config: DataConfig) -> Split:
     """As that release made it, provided that no frame has been added or removed since."""
-    return read_mixture(config.model_copy(update={"test": {}}), hold_out=splits_v1.hold_out).split
+    return _mixture_of_version_1(config).split
+
+
+def _mixture_of_version_1(config: DataConfig) -> Mixture:
+    if config.real.reader or config.synthetic.reader or config.val.reader:  # whose code a stored file must not run
+        raise UserError("These settings name a reader, so they are not of format version 1.")
+    return read_mixture(config.model_copy(update={"test": {}}), hold_out=splits_v1.hold_out)
 
 
 def with_frames_of_version_1(card: ModelCard, settings: Mapping[str, Any], folder: Path) -> ModelCard:
@@ -31,7 +37,7 @@ def with_frames_of_version_1(card: ModelCard, settings: Mapping[str, Any], folde
     try:
         config = DataConfig.model_validate(settings.get("data", {}))
         config = config.model_copy(update={"test": {}})
-        mixture = read_mixture(config, hold_out=splits_v1.hold_out)
+        mixture = _mixture_of_version_1(config)
         _check_counts(mixture.split, folder)
     except UserError:
         log.warning(

@@ -150,7 +150,7 @@ def _validation_source(config: DataConfig) -> SourceConfig:
     if config.val.path:
         return config.val
     own = config.val.model_dump(exclude_defaults=True, exclude={"enabled"})
-    inherited = config.training_source.model_dump(include=(READING_KEYS - {"class_map"}) | {"path"})
+    inherited = config.training_source.model_dump(include=(READING_KEYS - {"class_map"}) | {"path", "reader"})
     return SourceConfig.model_validate(inherited | {"split": "val"} | own)
 
 
