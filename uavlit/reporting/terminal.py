@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from uavlit.errors import some_of
 from uavlit.reporting.findings import at_threshold, caveats, findings, headline, points
 
 _PROBLEMS_SHOWN = 50
@@ -77,6 +78,8 @@ def _contents(found: dict[str, Any]) -> list[str]:
         lines += table([["split", "images", "boxes", "ignored", *(f"{name} px" for name in bins)], *rows])
     for name, counts in found["metadata"].items():
         lines.append(f"{name}: " + ", ".join(f"{value} ({count})" for value, count in counts.items()))
+    if backgrounds := found["without_label_file"]:
+        lines.append(f"{len(backgrounds)} images have no label file and count as background: {some_of(backgrounds)}")
     problems = found["problems"]
     lines += ["", f"{len(problems)} problems:" if problems else "No problems."]
     for problem in problems[:_PROBLEMS_SHOWN]:
