@@ -12,7 +12,6 @@ from sim_support import PLAIN_SENSOR, check_boxes_against_projection, coco, cont
 
 from uavlit.config.recipes import to_yaml
 from uavlit.config.schema import SourceConfig
-from uavlit.data.formats import yolo
 from uavlit.data.sources import read_scored
 from uavlit.errors import UserError
 from uavlit.io.images import read_image
@@ -33,6 +32,9 @@ def reference(tmp_path_factory):
     return generate(small("simuav", FLIGHTS), tmp_path_factory.mktemp("reference"))
 
 
+YOLO = {"class_path": "uavlit.data.formats.Yolo"}
+
+
 def start(config, folder, **options):
     (folder / "recipe.yaml").write_text(to_yaml(config))
     return subprocess.Popen([sys.executable, "-c", RUN, folder / "recipe.yaml", folder / "out"], **options)
@@ -43,7 +45,7 @@ def test_coco_and_yolo_readers_find_the_same_boxes(reference):
     for split, frames in {"train": 24, "val": 12}.items():
         ours, as_yolo = (
             read_scored(source, split).records,
-            yolo.find(reference / "data.yaml", source)[split]().records(),
+            read_scored(SourceConfig(path=reference, reader=YOLO), split).records,
         )
         assert len(ours) == len(as_yolo) == len(COCO(reference / "annotations" / f"{split}.json").imgs) == frames
         assert ours.classes == as_yolo.classes == ("drone",)
