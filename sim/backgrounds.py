@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from uavlit.config.schema import SourceConfig
-from uavlit.data.formats import recognise
 from uavlit.data.records import STILL
 from uavlit.data.seen import Seen
-from uavlit.data.sources import chosen_frames, read_training
+from uavlit.data.sources import chosen_frames, data_sets_of, read_training
 from uavlit.data.split_file import found_again
 from uavlit.data.splits import TooFewToSplitError, hold_out
 from uavlit.data.subsets import without_poses
@@ -45,17 +44,18 @@ def load_backgrounds(
 
     A set that is being continued keeps to its `earlier` backgrounds, given by their files' digests.
     """
-    for path in source.path:
-        held_out = {"val", "valid", "validation", "test"}
+    data_sets, held_out = data_sets_of(source), {"val", "valid", "validation", "test"}
+    for data_set in data_sets:
+        path = data_set.path
         folder = path.parent if path.name == "images" else path
-        if folder.name.casefold() in held_out or recognise(path, source)[1].keys() <= held_out:
+        if folder.name.casefold() in held_out or held_out.issuperset(data_set.contents.splits):
             raise UserError(f"backgrounds: {path} holds validation or test frames. Give the training frames.")
-    records = read_training(source, with_val=False)[0]
+    records = read_training(source, with_val=False, data_sets=data_sets)[0]
     if earlier:
         digests = np.array([int(text[:16], 16) for text in earlier], np.uint64)
         records = without_poses(found_again(digests, records, "background"), source.exclude_poses)
     else:
-        if not any("val" in recognise(path, source)[1] for path in source.path) and records.has_objects.sum() > 1:
+        if not any("val" in data_set.contents.splits for data_set in data_sets) and records.has_objects.sum() > 1:
             with suppress(TooFewToSplitError):
                 records = hold_out(records, Seen())[0]
         records = chosen_frames(records, source)

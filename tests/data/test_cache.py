@@ -8,9 +8,8 @@ import pytest
 from support import make_yolo, read, save, write
 
 from uavlit import UserError
-from uavlit.data import label_cache
-from uavlit.data.fingerprint import fingerprint
-from uavlit.data.formats.labels import Labels
+from uavlit.data import data_set
+from uavlit.data.formats import Labels
 
 VOC = """<annotation><object><name>{}</name>
 <bndbox><xmin>{}</xmin><ymin>2</ymin><xmax>50</xmax><ymax>20</ymax></bndbox></object></annotation>"""
@@ -19,8 +18,7 @@ VOC = """<annotation><object><name>{}</name>
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(label_cache, "_WORTH_REMEMBERING", 0)
-    monkeypatch.setattr(label_cache, "_FILES_PER_SECOND", 10**9)
+    monkeypatch.setattr(data_set, "_WORTH_REMEMBERING", 0)
     return tmp_path / "cache/uavlit"
 
 
@@ -66,9 +64,9 @@ def test_an_edit_that_keeps_size_and_modification_time_is_seen_and_replaces_the_
     "edit",
     [
         lambda root: save(root / "images/train/new/deep/more.jpg"),
-        lambda root: save(root / "images/train/train001.jpg"),
+        lambda root: save(root / "images/train/train001.png"),
         lambda root: (root / "labels/train/train001.txt").unlink(),
-        lambda root: (root / "labels/train/train001.txt").rename(root / "labels/train/other.txt"),
+        lambda root: (root / "labels/train/train001.txt").rename(root / "labels/train/train001.bak"),
         lambda root: write(root / "meta.csv", "image,wind\ntrain000,3"),
         lambda root: write(root / "data.yaml", (root / "data.yaml").read_text().replace("spot", "dot")),
     ],
@@ -100,12 +98,12 @@ def test_a_description_among_other_work_is_followed_to_its_lists_and_links(data,
 
 
 def test_runs_kept_beside_the_data_are_no_change_but_flights_called_runs_are(data, monkeypatch):
-    write(data / "runs/first/history.csv", "step")
+    write(data / "runs/first/.run_id", "1")
     save(data / "images/train/runs/1/a.jpg")
     assert len(remembered_read(data)) == 4
     save(data / "images/train/runs/2/b.jpg")
     assert len(remembered_read(data)) == 5
-    write(data / "runs/second/history.csv", "step")
+    write(data / "runs/second/.run_id", "2")
     monkeypatch.delattr(Labels, "add_frame")
     assert len(read(data)) == 5
 
@@ -135,18 +133,35 @@ def test_a_damaged_entry_is_read_afresh(data, cache):
 
 
 def test_an_edit_made_while_reading_is_seen_next_time(data, monkeypatch):
-    checked = Labels.records
+    checked = data_set.checked_records
 
     def edited_meanwhile(labels):
+        records = checked(labels)
         write(data / "labels/train/train000.txt", "0 .75 .5 .5 .5")
-        return checked(labels)
+        return records
 
     time.sleep(0.1)
     with monkeypatch.context() as patch:
-        patch.setattr(Labels, "records", edited_meanwhile)
+        patch.setattr(data_set, "checked_records", edited_meanwhile)
         assert read(data).boxes[0, 0] == 0
     assert read(data).boxes[0, 0] == 48
 
 
-def test_a_folder_with_far_more_than_the_set_is_not_searched(data):
-    assert fingerprint([str(data)], "", most_files=5) is None
+def test_files_that_are_left_over_are_remembered_and_named_each_time(data, caplog):
+    write(data / "labels/train/lost.txt", "0 .5 .5 .1 .1")
+    remembered_read(data)
+    assert caplog.text.count("lost.txt") == 2
+    (data / "labels/train/lost.txt").unlink()
+    read(data)
+    assert caplog.text.count("lost.txt") == 2
+
+
+def test_a_split_that_was_not_remembered_is_read_beside_one_that_was(data):
+    remembered_read(data)
+    assert remembered_read(data, split="val").names.tolist() == ["images/val/val000.png"]
+
+
+def test_a_description_above_a_splits_own_folder_is_watched(data):
+    assert remembered_read(data / "images/train").classes == ("spot",)
+    write(data / "data.yaml", "names: [kite]")
+    assert read(data / "images/train").classes == ("kite",)

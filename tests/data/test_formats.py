@@ -14,8 +14,8 @@ from support import ROW, make_coco, make_yolo, one_frame, picture, read, save, w
 import uavlit
 from uavlit import UserError
 from uavlit.config.schema import SourceConfig
-from uavlit.data.formats.labels import numbers_in
 from uavlit.data.frames import read_frame
+from uavlit.data.reading.values import numbers_in
 from uavlit.data.sources import read_training
 from uavlit.io.images import read_image
 
@@ -119,7 +119,7 @@ def test_a_box_that_overshoots_is_clipped(tmp_path):
         "0 .5 .5 -.1 .1",
         "0 nan .5 .1 .1",
         "0 .5 .5 .1",
-        "0 .5 .5 .1 .1 .9",
+        "0 .5 .5 .1 .1 2.9",
         "7 .5 .5 .1 .1",
         "x y",
     ],

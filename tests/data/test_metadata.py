@@ -43,9 +43,7 @@ def test_ambiguous_metadata_is_refused(tmp_path, table, cause):
 @pytest.mark.parametrize(
     ("cell", "value"),
     [
-        ("1.200,25", "1200.25"),
-        ("1\xa0200,25", "1200.25"),
-        ("1,200.25", "1200.25"),
+        ("1200,25", "1200.25"),
         ("1.200", "1.200"),
         ("0,125", "0.125"),
         ("-30 m", "-30"),
@@ -57,6 +55,19 @@ def test_ambiguous_metadata_is_refused(tmp_path, table, cause):
 def test_numbers_in_metadata(tmp_path, cell, value):
     write(one_frame(tmp_path) / "meta.csv", f"image;x\na.jpg;{cell}")
     assert read(tmp_path).metadata["x"].tolist() == [value]
+
+
+@pytest.mark.parametrize("cell", ["1.200,25", "1 200", "high"])
+def test_metres_that_are_no_plain_number_are_named(tmp_path, cell):
+    write(one_frame(tmp_path) / "meta.csv", f"image;altitude_m\na.jpg;{cell}")
+    [problem] = read(tmp_path).problems
+    assert (problem.line, cell in problem.message) == (2, True)
+
+
+def test_a_row_for_another_image_of_the_same_name_is_not_borrowed(tmp_path):
+    one_frame(tmp_path, image="images/val/a.jpg", label_file="labels/val/a.txt")
+    write(one_frame(tmp_path) / "meta.csv", "image,site\nimages/train/a.jpg,river")
+    assert [read(tmp_path, split).metadata["site"].tolist() for split in ("train", "val")] == [["river"], [""]]
 
 
 def test_metadata_from_file_names(tmp_path):

@@ -12,13 +12,12 @@ import numpy as np
 from uavlit.commands.arguments import Overrides, PathLike, absolute, with_flags
 from uavlit.config.recipes import load
 from uavlit.config.schema import ScoringConfig
-from uavlit.data import formats
 from uavlit.data.classes import check_class_map, mapped_classes
+from uavlit.data.data_set import DataSet
 from uavlit.data.frames import read_frame
-from uavlit.data.label_cache import records_of
 from uavlit.data.leaks import kinship, same_pictures
 from uavlit.data.records import BAD_PIXELS, Problem, Records, concatenated
-from uavlit.data.sources import chosen_frames, chosen_split
+from uavlit.data.sources import chosen_frames, chosen_split, is_one_splits_file
 from uavlit.errors import UserError, explained_os_errors, some_of
 from uavlit.evaluation.bins import MOST_VALUES, SIZE_BINS, binned
 from uavlit.io import drawing
@@ -85,12 +84,12 @@ def inspect(
 
 def _survey(source: ScoringConfig) -> _Survey:
     path = source.path[0]
-    format_name, readers = formats.recognise(path, source)
-    alone = source.split or path.suffix.lower() == ".json"
+    data_set = DataSet(path, source)
+    contents, alone = data_set.contents, source.split or is_one_splits_file(path)
     written, problems = {}, []
-    for name in [chosen_split(path, readers, source.split, "val")] if alone else readers:
+    for name in [chosen_split(data_set, source.split, "val")] if alone else contents.splits:
         try:
-            written[name] = records_of(readers[name], source)
+            written[name] = data_set.records(name)
         except UserError as error:
             problems.append(Problem(str(path), None, f"split {name}: {error}"))
     if written:
@@ -99,13 +98,14 @@ def _survey(source: ScoringConfig) -> _Survey:
         name: chosen_frames(mapped_classes(records, source.class_map), source) for name, records in written.items()
     }
     whole = concatenated(list(splits.values())) if splits else None
-    problems += [*(whole.problems if whole else ()), *_shared_between(splits, path)]
+    problems += [*(whole.problems if whole else ()), *contents.problems, *_shared_between(splits, path)]
     reference = source.eval.reference_size
     found = {
-        "format": format_name,
+        "format": contents.format,
         "classes": list(whole.classes) if whole else [],
         "splits": {name: _counts(records, reference) for name, records in splits.items()},
         "metadata": _metadata_counts(whole) if whole else {},
+        "without_label_file": [image for name in splits for image in contents.backgrounds[name]],
         "problems": [
             {"file": problem.file, "line": problem.line, "message": problem.message, "unusable": bool(problem.fault)}
             for problem in dict.fromkeys(problems)

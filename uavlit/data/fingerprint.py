@@ -1,47 +1,49 @@
-"""Tells whether anything has changed in some files and folders, without opening a file."""
+"""Tells whether anything has changed in some folders, without opening a file."""
 
 import hashlib
 import os
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
+from uavlit.io.listing import is_folder, is_our_folder
+
+Watched = Mapping[str, Collection[str]]  # for each folder, how the names that matter in it end. "" stands for all
 
 
 class Fingerprint(NamedTuple):
     digest: str
-    files: int
     settled_at: float  # any change after this time gives another digest
 
 
-def fingerprint(paths: Sequence[str], skipped: str, most_files: int) -> Fingerprint | None:
-    """Rests on each file's time of change (ctime), which no program can set back. None if there are too many."""
-    marks = array("q")
-    for status in islice(_statuses(paths, skipped), most_files + 1):
-        marks.extend((status.st_ctime_ns, status.st_size, status.st_ino % 2**63))
-    table = np.frombuffer(marks, np.int64).reshape(-1, 3)
-    if len(table) > most_files:
-        return None
-    newest = int(table[:, 0].max(initial=0))
+def fingerprint(watched: Watched) -> Fingerprint:
+    """Rests on each file's time of change (ctime), which no program can set back."""
+    digest, newest = hashlib.sha256(), 0
+    for folder, endings in sorted(watched.items()):
+        names, marks = [folder], array("q")
+        for entry in _entries(folder, tuple(endings)):
+            names.append(entry.name)
+            with suppress(OSError):  # what is missing or unreadable counts once it no longer is
+                if not is_folder(entry):
+                    status = os.stat(entry.path)  # noqa: PTH116
+                    marks.extend((status.st_ctime_ns, status.st_size, status.st_ino % 2**63))
+        digest.update(ascii(names).encode() + marks.tobytes())
+        newest = max(newest, max(marks[::3], default=0))
+        if "" in endings:
+            with suppress(OSError, ValueError):  # a folder's own time shows that a name has gone
+                newest = max(newest, os.stat(folder).st_ctime_ns)  # noqa: PTH116
     tick = 0.05 if newest % 10**9 else 2  # some file systems count time in steps of two seconds
-    return Fingerprint(hashlib.sha256(marks).hexdigest(), len(table), newest / 1e9 + tick)
+    return Fingerprint(digest.hexdigest(), newest / 1e9 + tick)
 
 
-def _statuses(paths: Sequence[str], skipped: str) -> Iterator[os.stat_result]:
-    """Of these and of all below them, through links. A folder's own status shows a name that has come or gone."""
-    pending, visited = list(paths), set()
-    while pending:
-        with suppress(OSError):  # what is missing or unreadable counts once it no longer is
-            status = os.stat(path := pending.pop())  # noqa: PTH116
-            if (status.st_dev, status.st_ino) not in visited:
-                visited.add((status.st_dev, status.st_ino))
-                yield status
-                # In the order of the disk, which matters when the system has not cached them.
-                for entry in sorted(os.scandir(path), key=os.DirEntry.inode):
-                    if entry.is_file(follow_symlinks=False):
-                        yield os.stat(entry.path)  # noqa: PTH116
-                    elif entry.name[0] != "." and entry.path != skipped:
-                        pending.append(entry.path)
+def _entries(folder: str, endings: tuple[str, ...]) -> list[os.DirEntry[str]]:
+    """In the order of the disk, which matters when the system has not cached them."""
+    try:
+        entries = sorted(os.scandir(folder), key=os.DirEntry.inode)
+    except (OSError, ValueError):
+        return []
+    if "" not in endings:
+        return [entry for entry in entries if entry.name.lower().endswith(endings)]
+    # Those who work inside their set's folder add runs to it.
+    return [entry for entry in entries if not (is_folder(entry) and is_our_folder(entry.path))]

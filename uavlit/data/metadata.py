@@ -2,17 +2,22 @@
 
 import csv
 import io
+import os
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
 
+from uavlit.data.reading.values import is_number
 from uavlit.data.records import Problem, Records
 from uavlit.errors import UserError
-from uavlit.io.images import IMAGE_SUFFIXES
+from uavlit.io.images import is_image
+from uavlit.io.names import folded, name_of
 from uavlit.io.text import read_text
 
 _ALIASES = {
@@ -21,12 +26,9 @@ _ALIASES = {
     "gimbal_pitch": "pitch_deg",
     "gimbal_pitch_degrees": "pitch_deg",
 }
+_MOST_TITLE_ROWS = 50
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
-# Such as 12,5 or 1.200,25 or 1 200 or 30 m. A lone point is a decimal one.
-_NUMBER = re.compile(
-    r"(?P<whole>[-+]?(?:\d+|\d{1,3}(?P<mark>[.,'\s])\d{3}(?:(?P=mark)\d{3})*))"
-    r"(?:(?(mark)(?!(?P=mark)))[.,](?P<fraction>\d+))?(?:\s?(?:m|deg|°))?"
-)
+_NUMBER = re.compile(r"([-+]?\d+(?:[.,]\d+)?)\s?(?:m|deg|°)?")  # such as 12,5 or 30 m
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -57,19 +59,33 @@ def with_table(records: Records, table: Path) -> Records:
         if by_key.setdefault(_key(row[key_column]), row) != row:
             raise UserError(f"{table}, line {line}: {row[key_column]} is listed twice, with different values.")
     names = [_key(path) for path in records.paths.tolist()]
-    # A row from another folder or machine still counts if its file name alone is unique.
-    stems = Counter(key.rpartition("/")[2] for key in by_key)
-    by_stem = {stem: row for key, row in by_key.items() if stems[stem := key.rpartition("/")[2]] == 1}
-    matched = [_longest_tail(name, by_key) or by_stem.get(name.rpartition("/")[2]) for name in names]
+    stems = Counter(map(name_of, by_key))
+    by_stem = {name_of(key): row for key, row in by_key.items() if stems[name_of(key)] == 1}
+
+    def moved_row(name: str) -> list[str] | None:
+        """One from another machine counts if its file name is unique. One for another image of the set does not."""
+        row = by_stem.get(name_of(name))
+        return None if row is None or os.path.exists(table.parent / row[key_column]) else row  # noqa: PTH110
+
+    matched = [_longest_tail(name, by_key) or moved_row(name) for name in names]
     found = {
         key: np.array([row[column] if row else "" for row in matched])
         for column, key in enumerate(header)
         if key and column != key_column
     }
+    problems = list(_not_numbers(table, header, rows))
     if missing := [name for name, row in zip(records.names.tolist(), matched, strict=True) if row is None]:
-        problem = Problem(str(table), None, f"{len(missing)} images have no row, such as {missing[0]}")
-        records = replace(records, problems=(*records.problems, problem))
-    return _with_fields(records, found)
+        problems.append(Problem(str(table), None, f"{len(missing)} images have no row, such as {missing[0]}"))
+    return _with_fields(replace(records, problems=(*records.problems, *problems)), found)
+
+
+def _not_numbers(table: Path, header: list[str], rows: list[tuple[int, list[str]]]) -> Iterator[Problem]:
+    """The first such cell in each column of metres or degrees."""
+    for column, key in enumerate(header):
+        if key.endswith(("_m", "_deg")):
+            wrong = ((line, row[column]) for line, row in rows if row[column] and not is_number(row[column]))
+            for line, cell in islice(wrong, 1):
+                yield Problem(str(table), line, f"{key} is '{cell}', which stays text. Write it as in 1200.5")
 
 
 def _with_fields(records: Records, found: dict[str, np.ndarray]) -> Records:
@@ -78,8 +94,8 @@ def _with_fields(records: Records, found: dict[str, np.ndarray]) -> Records:
 
 
 def _key(path: str) -> str:
-    key = unicodedata.normalize("NFC", path).casefold().replace("\\", "/").removeprefix("./")
-    return key.rpartition(".")[0] if key.endswith(IMAGE_SUFFIXES) else key
+    key = folded(path).replace("\\", "/").removeprefix("./")
+    return key.rpartition(".")[0] if is_image(key) else key
 
 
 def _longest_tail(path: str, by_key: dict[str, list[str]]) -> list[str] | None:
@@ -94,7 +110,7 @@ def _read_table(table: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
     for separator in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
         try:
-            candidates = ([field_name(cell) for cell in row] for row, _ in zip(reader, range(50), strict=False))
+            candidates = ([field_name(cell) for cell in row] for row in islice(reader, _MOST_TITLE_ROWS))
             if header := next((cells for cells in candidates if "image" in cells and len(cells) > 1), None):
                 rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
                 return header, _cleaned(table, header, rows)
@@ -112,16 +128,17 @@ def _cleaned(table: Path, header: list[str], rows: list[tuple[int, list[str]]]) 
             raise UserError(
                 f"{table}, line {line}: more cells than the header has. Quote values that hold a separator."
             )
-        cells = [_value(cell, table, line) for cell in row[: len(header)]] + [""] * (len(header) - len(row))
-        if cells[header.index("image")]:
+        named = list(zip_longest(header, row[: len(header)], fillvalue=""))
+        if dict(named)["image"]:
+            cells = [cell if key == "image" else _value(cell, table, line) for key, cell in named]
             cleaned.append((line, cells))
     return cleaned
 
 
 def _value(cell: str, table: Path, line: int) -> str:
-    """A number in any common spelling as Python spells it, and other text as it is."""
+    """A number with a decimal point and without its unit, and other text as it is."""
     if _MAYBE_THOUSANDS.fullmatch(cell):
         raise UserError(f"{table}, line {line}: {cell} may have a decimal or a thousands comma. Use a point, or none.")
     if number := _NUMBER.fullmatch(cell):
-        return re.sub(r"[^-+\d]", "", number["whole"]) + (f".{number['fraction']}" if number["fraction"] else "")
+        return number[1].replace(",", ".")
     return "" if cell.casefold() in _MISSING else unicodedata.normalize("NFC", cell)

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image
 
 from uavlit.data.cache import hashed, recalled, remember
 from uavlit.io.files import digest
-from uavlit.io.images import MAX_PIXELS, TOO_LARGE, capture_time, exif_of
+from uavlit.io.images import MAX_PIXELS, TOO_LARGE, capture_time, exif_of, is_deep
 
 _MISSING, _EMPTY, _DAMAGED, _HUGE = 1, 2, 3, 4
 FAULTS = {
@@ -36,7 +36,7 @@ def probe(paths: Sequence[str]) -> np.ndarray:
         return rows
     files = np.fromiter(map(_key_and_length, paths), [("key", "u8"), ("length", "i8")])
     rows["key"], lengths = files["key"], files["length"]
-    name = f"images in {Path(paths[0]).parent}, as {_ROW}"
+    name = f"images in {Path(paths[0]).parent!a}, as {_ROW}"
     unknown = np.ones(len(paths), bool)
     if remembered := recalled(name):
         known = remembered["rows"]
@@ -83,8 +83,8 @@ def _key_and_length(path: str) -> tuple[int, int]:
     """The length is -1 if there is no such file."""
     try:
         status = os.stat(path)  # noqa: PTH116
-    except OSError:
-        return int.from_bytes(hashed(path)), -1
+    except (OSError, ValueError):  # a label file may give a name that no file can have
+        return int.from_bytes(hashed(ascii(path))), -1
     key = hashed(f"{path}/{status.st_size}/{status.st_mtime_ns}/{status.st_ctime_ns}")
     return int.from_bytes(key), status.st_size if S_ISREG(status.st_mode) else -1
 
@@ -103,12 +103,12 @@ def _look(path: str, length: int) -> tuple[tuple[int, int], int, int, np.ndarray
                 width, height = height, width
             taken = capture_time(exif)
             image.draft("L", (32, 32))  # a JPEG is then decoded at an eighth of its size
-            grey = np.asarray(image if image.mode[0] in "IF" else image.convert("L"))
+            grey = np.asarray(image if is_deep(image) else image.convert("L"))
             file.seek(0)
             content = hashlib.file_digest(file, "sha256").digest()
     except Image.DecompressionBombError:
         return (0, 0), _HUGE, 0, 0, 0
-    except (OSError, ValueError, SyntaxError):
+    except Exception:  # each of Pillow's decoders fails in ways of its own
         return (0, 0), _DAMAGED, 0, 0, 0
     if grey.min() == grey.max():  # two blank frames give nothing away of each other, so they are told apart by name
         content = hashed("/".join(Path(path).parts[-2:]))

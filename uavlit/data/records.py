@@ -53,6 +53,7 @@ class Records:
     class_aliases: dict[int | str, str] = field(default_factory=dict)
     # (n, classes) whether a frame's source labels a class. For any other the frame says nothing. None: all do.
     labelled: np.ndarray | None = None
+    has_own_ids: bool = False  # the labels state the image ids. Otherwise they are positions in the split
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -166,5 +167,6 @@ def concatenated(parts: Sequence[Records]) -> Records:
         metadata={key: np.concatenate([p.metadata.get(key, np.full(len(p), "")) for p in parts]) for key in keys},
         problems=tuple(problem for part in parts for problem in part.problems),
         class_aliases={alias: name for part in reversed(parts) for alias, name in part.class_aliases.items()},
+        has_own_ids=all(part.has_own_ids for part in parts),
         **columns,
     )

@@ -1,22 +1,24 @@
 """From a source's settings to its frames."""
 
 import logging
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from uavlit.config.schema import SourceConfig
-from uavlit.data import formats
 from uavlit.data.classes import check_class_map, mapped_classes
-from uavlit.data.formats import layout
-from uavlit.data.label_cache import records_of
-from uavlit.data.records import BAD_LABELS, BAD_PIXELS, Records, concatenated
+from uavlit.data.data_set import DataSet
+from uavlit.data.reading.split_names import UNSPLIT, split_in
+from uavlit.data.records import BAD_LABELS, BAD_PIXELS, Problem, Records, concatenated
 from uavlit.data.subsets import check_poses, subset, without_poses
 from uavlit.errors import UserError, some_of, suggestion
 
 log = logging.getLogger(__name__)
 
 ClassMap = Mapping[str, str | None]
+_USUAL_SPLITS = ("train", "val", "test", "trainval")  # each has its use, so it is no surprise that one is not read
+_NAMED = 5  # files, in a warning
 
 
 @dataclass(frozen=True)
@@ -25,18 +27,25 @@ class Scored:
     splits: list[str]  # that was read from each path
 
 
-def read_training(source: SourceConfig, *, with_val: bool) -> tuple[Records, Records | None]:
+def data_sets_of(source: SourceConfig) -> list[DataSet]:
+    return [DataSet(path, source) for path in source.path]
+
+
+def read_training(
+    source: SourceConfig, *, with_val: bool, data_sets: list[DataSet] | None = None
+) -> tuple[Records, Records | None]:
     """The usable frames of the training split and, if it is asked for and there is one, the val split.
 
-    Neither `fraction` nor `exclude_poses` is applied: see `chosen_frames`.
+    Neither `fraction` nor `exclude_poses` is applied: see `chosen_frames`. Give `data_sets` if they are open already.
     """
-    found = [formats.recognise(path, source)[1] for path in source.path]
-    names = [chosen_split(path, splits, source.split, "train") for path, splits in zip(source.path, found, strict=True)]
-    train = [_without_unusable(records_of(splits[name], source)) for splits, name in zip(found, names, strict=True)]
-    val = []
-    if with_val:
-        others = [splits["val"] for splits, name in zip(found, names, strict=True) if "val" in splits and name != "val"]
-        val = [_all_usable(records_of(read, source)) for read in others]
+    train: list[Records] = []
+    val: list[Records] = []
+    for data_set in data_sets or data_sets_of(source):
+        split = chosen_split(data_set, source.split, "train")
+        has_val = with_val and "val" in data_set.contents.splits and split != "val"
+        parts = _read(data_set, [split, "val"] if has_val else [split])
+        train.append(_without_unusable(parts[0]))
+        val += map(_all_usable, parts[1:])
     check_class_map(source.class_map, train + val)
     return _joined(train, source.class_map), _joined(val, source.class_map) if val else None
 
@@ -48,13 +57,38 @@ def read_scored(
 
     `inherited` is the training data's class map. It holds for the classes that these frames have too.
     """
-    found = [formats.recognise(path, source)[1] for path in source.path]
-    names = [chosen_split(path, splits, source.split, split) for path, splits in zip(source.path, found, strict=True)]
-    parts = [
-        _all_usable(records_of(splits[name], source), needs_pixels) for splits, name in zip(found, names, strict=True)
-    ]
+    parts, names = [], []
+    for data_set in data_sets_of(source):
+        names.append(chosen_split(data_set, source.split, split))
+        parts.append(_all_usable(_read(data_set, names[-1:])[0], needs_pixels))
     check_class_map(source.class_map, parts)
     return Scored(_joined(parts, {**(inherited or {}), **source.class_map}), names)
+
+
+def _read(data_set: DataSet, splits: list[str]) -> list[Records]:
+    """These splits. Says what else lies under the path, and why it is not used."""
+    parts, contents = list(map(data_set.records, splits)), data_set.contents
+    warn_of(contents.problems)
+    for split in contents.splits:
+        if split in contents.failures:
+            log.warning("The split '%s' is not used, and could not be: %s", split, contents.failures[split])
+        elif split not in (*splits, *_USUAL_SPLITS):
+            log.warning("The split '%s' of %s is not used. Choose it with the key `split`.", split, data_set.path)
+    if backgrounds := [image for split in splits for image in contents.backgrounds[split]]:
+        log.info("%d images have no label file and count as background: %s.", len(backgrounds), some_of(backgrounds))
+    if minor := [problem for records in parts for problem in records.problems if not problem.fault]:
+        log.info("%s. `uavlit inspect` lists such problems.", some_of(minor, 1))
+    return parts
+
+
+def warn_of(problems: Iterable[Problem]) -> None:
+    """One line for each cause."""
+    files_by_cause = defaultdict(list)
+    for problem in problems:
+        files_by_cause[problem.message].append(problem.file)
+    for message, files in files_by_cause.items():
+        more = " `uavlit inspect` lists all." if len(files) > _NAMED else ""
+        log.warning("%s: %s.%s", some_of(files, _NAMED), message.rstrip("."), more)
 
 
 def chosen_frames(records: Records, source: SourceConfig) -> Records:
@@ -66,24 +100,30 @@ def _joined(parts: list[Records], class_map: ClassMap) -> Records:
     return concatenated([mapped_classes(part, class_map) for part in parts])
 
 
-def chosen_split(path: Path, splits: Mapping[str, object], asked: str | None, usual: str) -> str:
+def chosen_split(data_set: DataSet, asked: str | None, usual: str) -> str:
+    splits = data_set.contents.splits
     if asked is not None:
-        wanted = [asked, layout.split_in(asked), layout.UNSPLIT if asked == usual else None]
-    elif len(splits) == 1 or path.suffix.lower() == ".json":
-        wanted = [next(iter(splits))]
+        wanted = [asked, split_in(asked), UNSPLIT if asked == usual else None]
+    elif len(splits) == 1 or is_one_splits_file(data_set.path):
+        wanted = [splits[0]]
     else:
         wanted = [usual, {"test": "val", "val": "test", "train": "trainval"}.get(usual)]
     for name in wanted:
         if name is not None and name in splits:
             return name
-    raise UserError(f"{path} has no split '{asked or usual}'. {suggestion(asked or usual, splits)}")
+    raise UserError(f"{data_set.path} has no split '{asked or usual}'. {suggestion(asked or usual, splits)}")
+
+
+def is_one_splits_file(path: Path) -> bool:
+    """Such a file is read itself, unless another split is asked for by name."""
+    return path.suffix.lower() == ".json" or (path.suffix.lower() == ".xml" and split_in(path.stem) is not None)
 
 
 def _without_unusable(records: Records) -> Records:
     unusable = int((records.faults > 0).sum())
     if not unusable:
         return records
-    causes = some_of(problem for problem in records.problems if problem.fault)
+    causes = some_of(dict.fromkeys(problem for problem in records.problems if problem.fault))
     if unusable > max(3, len(records) // 10) or unusable == len(records):
         raise UserError(
             f"{unusable} of {len(records)} training images are unusable: {causes}. `uavlit inspect` lists all."
@@ -94,6 +134,6 @@ def _without_unusable(records: Records) -> Records:
 
 def _all_usable(records: Records, needs_pixels: bool = True) -> Records:
     fatal = BAD_LABELS | (BAD_PIXELS if needs_pixels or not records.sizes.all() else 0)
-    if causes := [problem for problem in records.problems if problem.fault & fatal]:
+    if causes := dict.fromkeys(problem for problem in records.problems if problem.fault & fatal):
         raise UserError(f"Frames to be scored are unusable: {some_of(causes)}. Repair or remove them.")
     return records

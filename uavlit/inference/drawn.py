@@ -12,7 +12,8 @@ from uavlit.boxes import Detections
 from uavlit.errors import UserError
 from uavlit.inference.footage import Footage, Frame
 from uavlit.io.drawing import annotated
-from uavlit.io.images import write_image
+from uavlit.io.images import OPENCV_SUFFIXES, write_image
+from uavlit.io.names import suffix_of
 from uavlit.io.outputs import LIVE, Guard, made_from
 from uavlit.io.video_writer import VideoWriter
 
@@ -62,4 +63,11 @@ def _targets(folder: Path, footage: Footage) -> dict[str | None, Path]:
     videos = {file: (folder / footage.name_of(file)).with_suffix(".mp4") for file in footage.videos}
     uses = Counter(videos.values())  # flight.mov and flight.avi would both become flight.mp4
     videos |= {file: folder / f"{footage.name_of(file)}.mp4" for file, target in videos.items() if uses[target] > 1}
-    return {file: videos.get(file, folder / footage.name_of(file)) for file in footage.images + footage.videos}
+    targets: dict[str | None, Path] = {file: folder / _drawn_name(footage.name_of(file)) for file in footage.images}
+    targets.update(videos.items())
+    return targets
+
+
+def _drawn_name(name: str) -> str:
+    """Many formats cannot be written, or cannot hold the colours of the boxes."""
+    return name if suffix_of(name) in OPENCV_SUFFIXES else f"{name}.png"

@@ -1,6 +1,8 @@
 """Unlabelled frames: from an image, a video, a folder of both, a stream or a camera."""
 
+import logging
 import os
+from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,13 +14,15 @@ from typing import Any
 import numpy as np
 
 from uavlit.errors import UserError, some_of
-from uavlit.inference.photographs import read_photograph
+from uavlit.inference.photographs import is_animation, read_photograph
 from uavlit.io.images import is_image
-from uavlit.io.listing import users_files
+from uavlit.io.listing import users_files, why_unreadable
 from uavlit.io.live import Live
 from uavlit.io.prefetch import prefetched, prefetched_map
 from uavlit.io.thermal import ThermalRange
 from uavlit.io.video import Video, VideoFrame, is_video
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,9 @@ class Footage:
             self._list_folder()
         elif not self.path.exists():
             raise UserError(f"The source {source} does not exist. Give an image, a folder, a video or a stream.")
-        elif is_image(self.path.name):
+        elif reason := why_unreadable(self.path.name):
+            raise UserError(f"{source}: {reason}.")
+        elif _is_still(str(self.path)):
             self.images = [str(self.path)]
         else:
             self.videos = [str(self.path)]
@@ -56,11 +62,14 @@ class Footage:
 
     def _list_folder(self) -> None:
         files = sorted(users_files(self.path))
-        self.images = list(islice(filter(is_image, files), 0, None, self._every))
-        self.videos = list(filter(is_video, files))
+        self.images = list(islice(filter(_is_still, files), 0, None, self._every))
+        self.videos = [file for file in files if is_video(file) or is_animation(file)]
         self.count = None if self.videos else len(self.images)
+        unreadable = list(_unreadable(files))
         if not self.images and not self.videos:
-            raise UserError(f"There are no images or videos in {self.path}.")
+            raise UserError(" ".join([f"There are no images or videos to search in {self.path}.", *unreadable]))
+        for sentence in unreadable:
+            log.warning("%s", sentence)
 
     @property
     def folder(self) -> Path:
@@ -109,6 +118,20 @@ class Footage:
             for frame in video.frames(self._every):
                 yield Frame(frame.pixels, _fields(frame, name), file, video.fps / self._every)
             self.gaps += filter(None, [video.damage])
+
+
+def _is_still(file: str) -> bool:
+    return is_image(file) and not is_animation(file)
+
+
+def _unreadable(files: list[str]) -> Iterator[str]:
+    """A sentence for each kind of picture or video among these that uavlit does not decode."""
+    by_reason = defaultdict(list)
+    for file in files:
+        if reason := why_unreadable(file):
+            by_reason[reason].append(file)
+    for reason, own in by_reason.items():
+        yield f"Not searched: {some_of(own, 20)}: {reason}."
 
 
 def _fields(frame: VideoFrame, name: str) -> dict[str, Any]:

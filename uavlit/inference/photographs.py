@@ -1,5 +1,6 @@
 """A photograph's pixels, and the time and place that its camera recorded."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,15 @@ from PIL import ExifTags, Image
 from uavlit.errors import UserError
 from uavlit.io.images import MAX_PIXELS, TOO_LARGE, capture_time, read_image
 from uavlit.io.thermal import ThermalRange
+
+
+def is_animation(path: str) -> bool:
+    """One with several frames is searched as a video is."""
+    if not path.lower().endswith((".gif", ".apng")):
+        return False
+    with suppress(Exception), Image.open(path) as image:  # a damaged one is reported when it is read as a photograph
+        return getattr(image, "is_animated", False)
+    return False
 
 
 def read_photograph(path: str, thermal_range: ThermalRange) -> tuple[np.ndarray, dict[str, Any]]:
@@ -20,7 +30,7 @@ def read_photograph(path: str, thermal_range: ThermalRange) -> tuple[np.ndarray,
             return read_image(path, thermal_range), _exif_fields(header.getexif()) if has_exif else {}
     except Image.DecompressionBombError:
         raise UserError(f"{path}: {TOO_LARGE}.") from None
-    except (OSError, SyntaxError, ValueError):
+    except (OSError, SyntaxError, ValueError, RuntimeError):
         raise UserError(f"{path} is not a readable image.") from None
 
 

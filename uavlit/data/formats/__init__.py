@@ -1,31 +1,99 @@
-"""Label formats, one to a module. Each has `find`, which gives a reader for every split if the layout is its own."""
+"""Label formats, one to a module, and the choice between them."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from uavlit.config.schema import SourceConfig
-from uavlit.data.formats import anti_uav, coco, layout, visdrone, voc, yolo
-from uavlit.data.formats.labels import Splits
-from uavlit.errors import UserError
+from uavlit.data.formats.anti_uav import AntiUav
+from uavlit.data.formats.coco import Coco
+from uavlit.data.formats.create_ml import CreateMl
+from uavlit.data.formats.cvat import Cvat
+from uavlit.data.formats.label_studio import LabelStudio
+from uavlit.data.formats.labelme import LabelMe
+from uavlit.data.formats.mot import Mot
+from uavlit.data.formats.visdrone import VisDrone
+from uavlit.data.formats.voc import Voc
+from uavlit.data.formats.yolo import Yolo
+from uavlit.data.reading.files import Files
+from uavlit.data.reading.finding import find_images
+from uavlit.data.reading.inner_sets import inner_sets, wrapped_folder
+from uavlit.data.reading.labels import Labels
+from uavlit.data.reading.reader import Reader
+from uavlit.data.reading.refusal import foreign_labels, refusal
+from uavlit.errors import UserError, some_of
+from uavlit.io.images import is_image
+from uavlit.io.video import is_video
 
-# COCO comes before YOLO: where a set has both, only COCO holds metadata and ignore regions.
-_FORMATS = {"anti-uav": anti_uav, "coco": coco, "voc": voc, "visdrone": visdrone, "yolo": yolo}
+__all__ = ["Files", "Labels", "Reader", "find_images"]
 
 
-def recognise(path: Path, source: SourceConfig) -> tuple[str, Splits]:
-    if not path.exists():
-        raise UserError(f"The data path {path} does not exist. Give a folder, a data.yaml or a COCO file.")
-    if wrapped := _wrapped_folder(path):
-        return recognise(wrapped, source)
-    for name, module in _FORMATS.items():
-        if splits := module.find(path, source):
-            return name, splits
-    raise UserError(f"{path} holds no labelled images in a known layout: {', '.join(_FORMATS)}. See docs/data.md.")
+class Reading(NamedTuple):
+    format: str
+    splits: Mapping[str, Labels]
 
 
-def _wrapped_folder(path: Path) -> Path | None:
-    """An unpacked archive often holds the set in one more folder, with at most a read-me beside it."""
-    folders = [folder for folder in layout.subfolders(path) if folder.name != "__MACOSX"]
-    if len(folders) != 1 or folders[0].name.casefold() == "images" or layout.split_in(folders[0].name):
-        return None
-    beside = (entry for entry in path.iterdir() if entry.is_file() and entry.name[0] != ".")
-    return folders[0] if all(entry.suffix.lower() in ("", ".md", ".pdf", ".zip") for entry in beside) else None
+def built_in_readers(fps: float | None, voc_origin: int) -> dict[str, Reader]:
+    """In order of preference. COCO comes before YOLO, as only it holds metadata and ignore regions."""
+    return {
+        "anti-uav": AntiUav(fps),
+        "coco": Coco(),
+        "cvat": Cvat(fps),
+        "label-studio": LabelStudio(),
+        "mot": Mot(fps),
+        "voc": Voc(voc_origin),
+        "visdrone": VisDrone(),
+        "labelme": LabelMe(),
+        "create-ml": CreateMl(),
+        "yolo": Yolo(),
+    }
+
+
+def recognise(files: Files, readers: Mapping[str, Reader]) -> Reading:
+    path = files.path
+    if path.name == "data.yaml" and files.exists(path.with_name("sim.yaml")):
+        # A rendered set has a data.yaml for other trainers, which holds less than its COCO files.
+        return recognise(files.at(files.root), readers)
+    if path.is_dir() and (wrapped := wrapped_folder(files)):
+        return recognise(files.at(wrapped), readers)
+    inner = inner_sets(files) if path.is_dir() else []
+    reading = _fullest_reading(files.at(path, without=inner) if inner else files, readers)
+    if reading and _has_labels(files, reading):
+        return reading
+    if len(inner) == 1:
+        return recognise(files.at(inner[0]), readers)
+    if inner:
+        raise UserError(_several_sets(path, inner))
+    if reading and (reading.format != "yolo" or not foreign_labels(files)):
+        return reading  # whose splits say what is wrong
+    raise refusal(files)
+
+
+def _fullest_reading(files: Files, readers: Mapping[str, Reader]) -> Reading | None:
+    """The first that labels at least half as many images as any other."""
+    readings = []
+    for name, reader in readers.items():
+        if splits := reader.read(files):
+            readings.append(reading := Reading(name, splits))
+            if files.path.is_file() or 2 * len(_labelled(reading)) >= max(1, len(files.images(files.root))):
+                break  # no other can have twice as many
+    counts = [len(_labelled(reading)) for reading in readings]
+    return next((reading for reading, count in zip(readings, counts, strict=True) if 2 * count >= max(counts)), None)
+
+
+def _labelled(reading: Reading) -> list[str]:
+    frames = [frame.path for labels in reading.splits.values() for frame in labels.frames if frame.label_file]
+    return frames + [
+        file for labels in reading.splits.values() for file in labels.used if is_image(file) or is_video(file)
+    ]
+
+
+def _has_labels(files: Files, reading: Reading) -> bool:
+    return any(map(files.has, _labelled(reading)))
+
+
+def _several_sets(path: Path, inner: list[Path]) -> str:
+    names = some_of((folder.name for folder in inner), 8)
+    return (
+        f"{path} holds {len(inner)} data sets: {names}. Give one, such as {inner[0]}. "
+        "To train on several, give a list of paths."
+    )

@@ -3,73 +3,62 @@
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from uavlit.config.schema import SourceConfig
 from uavlit.data.formats import layout
-from uavlit.data.formats.labels import Labels, Splits
+from uavlit.data.reading.clips import Clip
+from uavlit.data.reading.files import Files
+from uavlit.data.reading.labels import Labels
 from uavlit.errors import UserError
-from uavlit.io.listing import list_images
+from uavlit.io.names import name_of, relative_name
 from uavlit.io.text import read_json
-from uavlit.io.video import VIDEO_SUFFIXES, Video
+from uavlit.io.video import VIDEO_SUFFIXES, is_video
 
 _CAMERAS = {"IR_label.json": "IR", "RGB_label.json": "RGB", "infrared.json": "infrared", "visible.json": "visible"}
-_FRAMES_PER_SECOND = 25  # of the published videos; loose frames do not say
 
 
-def find(path: Path, source: SourceConfig) -> Splits:
-    if path.name in _CAMERAS:
-        return {layout.UNSPLIT: partial(_read, path.parent, [path], source.fps)}
-    if files := _label_files(path):
-        return {layout.UNSPLIT: partial(_read, path, files, source.fps)}
-    folders = [folder for folder in layout.subfolders(path) if layout.split_in(folder.name)]
-    named = layout.by_split(folders, [folder.name for folder in folders])
-    return {
-        split: partial(_read, path, files, source.fps)
-        for split, folder in named.items()
-        if (files := _label_files(folder))
-    }
+class AntiUav:
+    def __init__(self, fps: float | None = None) -> None:
+        self._fps = fps
+
+    def read(self, files: Files) -> dict[str, Labels]:
+        candidates = [str(files.path)] if files.path.is_file() else files.below(files.root, ".json")
+        found = sorted((file for file in candidates if name_of(file) in _CAMERAS), key=Path)
+        splits = {}
+        for split, label_files in layout.by_split_folder(files, found).items():
+            splits[split] = labels = Labels(files.root)
+            labels.classes = {0: "drone"}
+            footage = {Path(file): _footage(files, Path(file)) for file in label_files}
+            labels.used += label_files + [path for paths in footage.values() for path in paths]
+            labels.postponed = partial(self._add_sequences, labels, footage)  # each video has to be opened
+        return splits
+
+    def _add_sequences(self, labels: Labels, footage: dict[Path, list[str]]) -> None:
+        for file, paths in footage.items():
+            targets = _targets(file)
+            paths = paths or [str(file.parent / f"{number + 1:06}.jpg") for number in range(len(targets))]
+            clip = Clip.of_video(paths[0]) if paths and is_video(paths[0]) else Clip(dict(enumerate(paths)))
+            if (count := clip.video_frames or len(paths)) != len(targets):
+                raise UserError(f"{file} labels {len(targets)} frames, but there are {count} beside it.")
+            sequence = relative_name(str(file.parent), labels.root) or file.parent.name
+            metadata = {"sequence": sequence, "camera": _CAMERAS[file.name]}
+            for number in clip.add_frames(labels, range(len(targets)), str(file), self._fps, metadata):
+                if len(targets[number]) == 4 and any(targets[number]):
+                    left, top, width, height = targets[number]
+                    labels.add_box((left, top, left + width, top + height), 0)
 
 
-def _label_files(folder: Path) -> list[Path]:
-    """Those of one sequence, or of a folder of sequences."""
-    return sorted(file for name in _CAMERAS for pattern in (name, f"*/{name}") for file in folder.glob(pattern))
+def _footage(files: Files, label_file: Path) -> list[str]:
+    """Its video, or its frames."""
+    folder, camera = label_file.parent, _CAMERAS[label_file.name]
+    video = files.child(folder, *(camera + suffix for suffix in VIDEO_SUFFIXES))
+    return [str(video)] if video else files.images(files.child(folder, camera) or folder)
 
 
-def _read(root: Path, files: list[Path], fps: float | None) -> Labels:
-    labels = Labels(root)
-    labels.classes = {0: "drone"}
-    for file in files:
-        _add_sequence(labels, file, fps)
-    return labels
-
-
-def _add_sequence(labels: Labels, file: Path, fps: float | None) -> None:
-    content, camera = read_json(file), _CAMERAS[file.name]
+def _targets(file: Path) -> list[list[float]]:
+    content = read_json(file)
     try:
-        targets = [
+        return [
             [float(value) for value in box] if present else []
             for present, box in zip(content["exist"], content["gt_rect"], strict=True)
         ]
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, OverflowError):
         raise UserError(f"{file} needs two lists of the same length, 'exist' and 'gt_rect'.") from None
-    metadata = {"sequence": layout.relative_name(str(file.parent), labels.root) or file.parent.name, "camera": camera}
-    video_file = layout.child(file.parent, *(camera + suffix for suffix in VIDEO_SUFFIXES))
-    video = Video(str(video_file), threads=False) if video_file else None
-    stills = [] if video else list_images(layout.child(file.parent, camera) or file.parent)
-    count = video.frame_count if video else len(stills)
-    if count not in (0, len(targets)):
-        raise UserError(f"{file} labels {len(targets)} frames, but there are {count} beside it.")
-    stride = max(1.0, (video.fps if video else _FRAMES_PER_SECOND) / fps) if fps else 1.0
-    for number in np.arange(0, len(targets), stride).astype(int).tolist():
-        if video:
-            name = f"{layout.relative_name(str(video_file), labels.root)}#{number}"
-            labels.add_frame(
-                str(video_file), name, str(file), size_wh=video.size_wh, position=number, metadata=metadata
-            )
-        else:
-            image = stills[number] if stills else str(file.parent / f"{number + 1:06}.jpg")
-            labels.add_frame(image, layout.relative_name(image, labels.root), str(file), metadata=metadata)
-        if len(targets[number]) == 4 and any(targets[number]):
-            left, top, width, height = targets[number]
-            labels.add_box((left, top, left + width, top + height), 0)

@@ -1,141 +1,131 @@
-"""COCO JSON, with the dialects of HIT-UAV, SeaDronesSee and Roboflow."""
+"""COCO JSON, with the dialects of CVAT, FiftyOne, HIT-UAV, Label Studio, Roboflow and SeaDronesSee."""
 
-import os
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from uavlit.config.recipes import flattened
-from uavlit.config.schema import SourceConfig
-from uavlit.data.classes import pose_name
 from uavlit.data.formats import layout
-from uavlit.data.formats.labels import Labels, Splits
 from uavlit.data.metadata import field_name
+from uavlit.data.reading.files import Files
+from uavlit.data.reading.finding import find_images, home_of
+from uavlit.data.reading.kinds import Kind
+from uavlit.data.reading.labels import Labels
+from uavlit.data.reading.values import WRONG_VALUE, explaining, ignored_and_pose, size_of, turned, whole_number
 from uavlit.data.records import Problem
-from uavlit.errors import UserError
-from uavlit.io.text import read_json
+from uavlit.errors import UserError, some_of
+from uavlit.io.names import name_of
 
 _STANDARD_FIELDS = {"id", "file_name", "filename", "width", "height", "license", "coco_url", "flickr_url", "path"}
+_OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "stuff_", "panoptic_", "labels_")
 
 
-def find(path: Path, source: SourceConfig) -> Splits:
-    if path.is_file():
-        if path.suffix.lower() == ".json":
-            own = layout.split_in(path.stem) or layout.split_in(path.parent.name) or layout.UNSPLIT
-            # The file itself comes first, and is read unless another split is asked for by name.
-            return {own: partial(_read, path)} | {
-                split: reader for split, reader in find(_root(path), source).items() if split != own
-            }
-        # A set rendered by uavlit has a data.yaml for other trainers, which holds less than its COCO files.
-        rendered = path.name == "data.yaml" and (path.parent / "sim.yaml").is_file()
-        return find(path.parent, source) if rendered else {}
-    split_folders = [folder for folder in layout.subfolders(path) if layout.split_in(folder.name)]
-    for folders in ([layout.child(path, "annotations") or path], [path], split_folders):
-        if found := [file for folder in folders for file in layout.files(folder, ".json") if _is_coco(file)]:
-            names = [file.parent.name if folders is split_folders else file.stem for file in found]
-            return {split: partial(_read, file) for split, file in layout.by_split(found, names).items()}
-    return {}
+class Coco:
+    def read(self, files: Files) -> dict[str, Labels]:
+        def is_of_boxes(file: str) -> bool:
+            return not name_of(file).startswith(_OTHER_TASKS) or file not in _other_tasks(files, Path(file).parent)
+
+        splits = {}
+        found = layout.whole_set_files(files, Kind.COCO, ".json", is_of_boxes)
+        for split, file in layout.one_for_each_split(found).items():
+            splits[split] = labels = Labels(home_of(Path(file)))
+            labels.used += _other_tasks(files, Path(file).parent)
+            with labels.reading(), explaining(file, "a COCO data set"):
+                content = {key.lower(): value for key, value in files.document(file).items()}
+                _add_frames(labels, files, file, content)
+                _add_classes(labels, file, content)
+        return splits
 
 
-def _is_coco(file: Path) -> bool:
-    if file.name.startswith(("captions_", "person_keypoints_")):
-        return False
-    # Either end shows a COCO file for what it is, even one cut short, which must not pass for "no labels".
-    with file.open("rb") as content:
-        ends = content.read(2**16)
-        content.seek(max(0, file.stat().st_size - 2**16))
-        ends = (ends + content.read()).replace(b"\0", b"").lower()
-    return (
-        (not ends and layout.split_in(file.stem) is not None)
-        or b'"categories"' in ends
-        or b'"file_name"' in ends.partition(b'"images"')[2]
-    )
+def _other_tasks(files: Files, folder: Path) -> list[str]:
+    """The captions and the like that lie beside the files of boxes."""
+    found = files.inside(folder, ".json")
+    has_boxes = any(name_of(file).startswith("instances_") for file in found)
+    return [file for file in found if has_boxes and name_of(file).startswith(_OTHER_TASKS)]
 
 
-def _root(file: Path) -> Path:
-    nested = file.parent.name.casefold() == "annotations" or (
-        layout.split_in(file.parent.name) and not layout.split_in(file.stem)
-    )
-    return file.parents[1] if nested else file.parent
-
-
-def _read(file: Path) -> Labels:
-    content = read_json(file)
-    if not isinstance(content, dict):
-        raise UserError(f"{file} is not a COCO data set: it needs images, annotations and categories.")
-    try:
-        return _labels(file, {key.lower(): value for key, value in content.items()})
-    except KeyError as error:
-        raise UserError(
-            f"{file} is not a COCO data set: {error} is missing from it, or from one of its entries."
-        ) from None
-    except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-        raise UserError(f"{file} is not a COCO data set: an entry has a value of the wrong kind ({error}).") from None
-
-
-def _labels(file: Path, content: dict[str, Any]) -> Labels:
-    labels = Labels(_root(file))
+def _add_frames(labels: Labels, files: Files, file: str, content: dict[str, Any]) -> None:
     images = content["images"]
+    ids = [_id(image["id"]) for image in images]
     by_image = defaultdict(list)
     for annotation in content["annotation" if "annotation" in content else "annotations"]:
         by_image[_id(annotation["image_id"])].append(annotation)
-    if len({_id(image["id"]) for image in images}) < len(images):
-        raise UserError(f"{file}: two images have the same id, so their boxes cannot be told apart.")
-    if orphans := by_image.keys() - {_id(image["id"]) for image in images}:
-        if len(orphans) == len(by_image):
-            raise UserError(f"{file}: the labels match no image, as no image has an id that an annotation names.")
-        labels.problems += [
-            Problem(str(file), None, f"boxes name image id {orphan}, which no image has") for orphan in orphans
-        ]
+    _check_ids(labels, file, ids, set(by_image))
 
-    names = [str(image["filename" if "filename" in image else "file_name"]) for image in images]
-    path_of = _image_finder(file, names)
-    numbered = all(isinstance(_id(image["id"]), int) for image in images)
-    for image, name in zip(images, names, strict=True):
+    names = [image["filename" if "filename" in image else "file_name"] for image in images]
+    names = [str(name).strip() for name in names]
+    are_numbered = all(isinstance(image_id, int) and abs(image_id) < 2**63 for image_id in ids)
+    for image, image_id, name, path in zip(images, ids, names, find_images(files, file, names), strict=True):
         labels.add_frame(
-            path_of(name),
-            name,
-            str(file),
-            image_id=int(image["id"]) if numbered else None,
-            size_wh=(int(float(image.get("width") or 0)), int(float(image.get("height") or 0))),
+            path,
+            file,
+            name=name,
+            image_id=image_id if are_numbered else None,
+            size_wh=size_of(image.get("width"), image.get("height")),
             metadata=_metadata(image),
         )
-        for annotation in by_image.get(_id(image["id"]), ()):
-            _add_box(labels, annotation)
+        for annotation in by_image.get(image_id, ()):
+            try:
+                _add_box(labels, annotation)
+            except WRONG_VALUE:
+                needs = "a category_id and a bbox of four numbers: x, y, width, height"
+                labels.reject_frame(f"annotation {annotation.get('id')} needs {needs}")
 
-    used = labels.class_ids_used()
-    # Roboflow lists the classes' common parent as one more class, which no box has.
-    parents = {
-        entry.get("supercategory") for entry in content["categories"] if entry.get("supercategory") != entry["name"]
-    }
-    for category in content["categories"]:
-        if category["name"] in (None, ""):
-            raise UserError(f"{file}: category {category['id']} has no name, and classes are matched by name.")
-        if category["name"] not in parents or int(category["id"]) in used or category.get("supercategory") != "none":
-            labels.classes[int(category["id"])] = str(category["name"]).strip()
+
+def _id(value: Any) -> Any:
+    is_whole = value.isdecimal() if isinstance(value, str) else isinstance(value, float) and value.is_integer()
+    return int(value) if is_whole else value
+
+
+def _check_ids(labels: Labels, file: str, ids: list[Any], named: set[Any]) -> None:
+    """`named` are the image ids that the annotations name."""
+    known = set(ids)
+    if len(known) < len(ids):
+        raise UserError(f"{file}: two images have the same id, so their boxes cannot be told apart.")
+    if not (orphans := named - known):
+        return
+    if orphans == named:
+        raise UserError(f"{file}: the labels match no image, as no image has an id that an annotation names.")
+    if all(isinstance(image_id, int) for image_id in named):
+        for step in (-1, 1):
+            if {image_id + step for image_id in named} == known:
+                raise UserError(
+                    f"{file}: the annotations name the image ids {min(named)} to {max(named)}, but the images have "
+                    f"{min(known)} to {max(known)}, so every box may lie on the wrong image. Correct the ids."
+                )
+    message = f"boxes are left out, as no image has the id that they name: {some_of(sorted(map(str, orphans)), 10)}"
+    labels.notes.append(Problem(file, None, message))
+
+
+def _add_box(labels: Labels, annotation: dict[str, Any]) -> None:
+    left, top, width, height = annotation["bbox"]
+    left, top = float(left), float(top)
+    box = (left, top, left + float(width), top + float(height))
+    if isinstance(attributes := annotation.get("attributes"), dict):
+        # CVAT gives a rectangle as it was before it was turned. A shape with an outline has its true box.
+        if not annotation.get("segmentation"):
+            box = turned(box, float(attributes.get("rotation") or 0))
+        annotation = annotation | attributes
+    ignored, pose = ignored_and_pose(annotation)
+    labels.add_box(box, whole_number(annotation["category_id"]), ignored=ignored, pose=pose)
+
+
+def _add_classes(labels: Labels, file: str, content: dict[str, Any]) -> None:
+    categories, used = content["categories"], labels.class_ids_used()
+    parents = {category.get("supercategory") for category in categories}
+    for category in categories:
+        class_id, name = whole_number(category["id"]), category["name"]
+        if name is None or not str(name).strip():
+            raise UserError(f"{file}: category {class_id} has no name, and classes are matched by name.")
+        # Roboflow lists the classes' common parent as one more class, which no box has.
+        if name in parents and category.get("supercategory") == "none" and class_id not in used:
+            continue
+        if labels.classes.setdefault(class_id, str(name).strip()) != str(name).strip():
+            raise UserError(f"{file}: the id {class_id} is given to {labels.classes[class_id]} and to {name}.")
     if isinstance(content.get("info"), dict) and content["info"].get("description") == "uavlit sim":
         # A rendered set has its backgrounds' classes. It also draws cars and birds, and labels only its targets.
         targets = {box["category_id"] for box in content["annotations"] if "mask_pixels" in box.get("attributes", {})}
         labels.unlabelled_classes = labels.classes.keys() - targets if targets else set()
-    return labels
-
-
-def _id(value: Any) -> Any:
-    return int(value) if isinstance(value, str) and value.isdecimal() else value
-
-
-def _add_box(labels: Labels, annotation: dict[str, Any]) -> None:
-    try:
-        left, top, width, height = map(float, annotation["bbox"])
-    except (KeyError, TypeError, ValueError):
-        labels.reject_frame(f"annotation {annotation.get('id')} needs a bbox of four numbers: x, y, width, height")
-        return
-    fields = annotation | annotation["attributes"] if isinstance(annotation.get("attributes"), dict) else annotation
-    ignored = any(fields.get(flag) in (1, "1", "true", "True") for flag in ("iscrowd", "ignore", "difficult"))
-    pose = pose_name(fields["pose"]) if isinstance(fields.get("pose"), str) else ""
-    labels.add_box((left, top, left + width, top + height), int(annotation["category_id"]), ignored=ignored, pose=pose)
 
 
 def _metadata(image: dict[str, Any]) -> dict[str, str]:
@@ -145,24 +135,3 @@ def _metadata(image: dict[str, Any]) -> dict[str, str]:
         for key, value in flattened(extra)
         if isinstance(value, str | int | float)
     }
-
-
-def _image_finder(file: Path, names: list[str]) -> Callable[[str], str]:
-    """Of the usual places for the images, the one that has most of a sample of them."""
-    root, split = _root(file), layout.split_in(file.stem)
-    images = layout.child(root, "images") or root / "images"
-    own = [
-        folder
-        for parent in (images, root)
-        for folder in layout.subfolders(parent)
-        if folder.name in file.stem or (split and layout.split_in(folder.name) == split)
-    ]
-    folders = [*own, *(folder / "images" for folder in own), file.parent, file.parent / "images", images, root]
-
-    def at(folder: Path, whole: bool, name: str) -> str:
-        name = name.replace("\\", "/")
-        return os.path.normpath(os.path.join(folder, name if whole else name.rpartition("/")[2]))  # noqa: PTH118
-
-    finders = [partial(at, folder, whole) for whole in (True, False) for folder in folders]
-    sample = names[:: len(names) // 50 + 1]
-    return max(finders, key=lambda finder: sum(Path(finder(name)).is_file() for name in sample))

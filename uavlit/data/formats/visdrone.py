@@ -1,48 +1,52 @@
 """VisDrone-DET: a text file per image, with rows of left, top, width, height, score and category."""
 
-from functools import partial
-from pathlib import Path
-
-from uavlit.config.schema import SourceConfig
 from uavlit.data.formats import layout
-from uavlit.data.formats.labels import MAX_LABEL_FILE_BYTES, Labels, Splits, numbers_in
+from uavlit.data.reading.files import Files
+from uavlit.data.reading.kinds import MAX_LABEL_FILE_BYTES, Kind
+from uavlit.data.reading.labels import Labels
+from uavlit.data.reading.pairing import paired
+from uavlit.data.reading.split_names import by_split
+from uavlit.data.reading.values import WRONG_VALUE, numbers_in, whole_number
 from uavlit.errors import UserError
-from uavlit.io.listing import list_images
+from uavlit.io.names import stem_of
 from uavlit.io.text import read_text
 
 _CLASSES = "ignored pedestrian people bicycle car van truck tricycle awning-tricycle bus motor"
 _IGNORED, _OTHERS = 0, 11
 
 
-def find(path: Path, source: SourceConfig) -> Splits:
-    folders = [path] if _label_files(path) else [folder for folder in layout.subfolders(path) if _label_files(folder)]
-    named = layout.by_split(folders, [folder.name for folder in folders])
-    return {split: partial(_read, path, folder) for split, folder in named.items()}
+class VisDrone:
+    def read(self, files: Files) -> dict[str, Labels]:
+        found = {}
+        for folder in [files.root, *files.subfolders(files.root)] if files.path.is_dir() else []:
+            annotations = files.child(folder, "annotations")
+            label_files = files.inside(annotations, ".txt") if annotations else []
+            if label_files and files.usual_kind(label_files) is Kind.VISDRONE:
+                found[folder.name] = folder, label_files
+        splits = {}
+        for name, split in by_split(found).items():
+            folder, label_files = found[name]
+            splits[split] = labels = Labels(files.root)
+            labels.classes = dict(enumerate(_CLASSES.split()))
+            images = layout.ImagesOfLabels(files.at(folder), paired(files.images(folder), label_files))
+            with labels.reading():
+                for file in images.in_use(label_files):
+                    images.add_frame(labels, file, sequence=stem_of(file).partition("_")[0])
+                    _add_boxes(labels, file)
+        return splits
 
 
-def _label_files(folder: Path) -> list[Path]:
-    annotations = layout.child(folder, "annotations")
-    return layout.files(annotations, ".txt") if annotations else []
-
-
-def _read(root: Path, folder: Path) -> Labels:
-    labels = Labels(root)
-    labels.classes = dict(enumerate(_CLASSES.split()))
-    image_folder = layout.child(folder, "images") or folder / "images"
-    images = {layout.stem(image): image for image in list_images(image_folder)}
-    files = _label_files(folder)
-    if images and not any(file.stem in images for file in files):
-        raise UserError(f"The labels in {folder} match no image: {files[0].name} needs an image of the same name.")
-    for file in files:
-        image = images.get(file.stem, str(image_folder / f"{file.stem}.jpg"))
-        sequence = file.stem.partition("_")[0]
-        labels.add_frame(image, layout.relative_name(image, root), str(file), metadata={"sequence": sequence})
-        for line, row in enumerate(read_text(file, MAX_LABEL_FILE_BYTES).splitlines(), 1):
-            try:
-                if values := numbers_in(row):
-                    left, top, width, height, score, category = values[:6]
-                    class_id = _IGNORED if category == _OTHERS else int(category)
-                    labels.add_box((left, top, left + width, top + height), class_id, line, ignored=score == 0)
-            except (ValueError, OverflowError):
-                labels.reject_frame(f"'{row[:80]}' is not 'left,top,width,height,score,category,...'", line)
-    return labels
+def _add_boxes(labels: Labels, file: str) -> None:
+    try:
+        rows = read_text(file, MAX_LABEL_FILE_BYTES).splitlines()
+    except UserError as error:
+        labels.reject_frame(str(error))
+        return
+    for line, row in enumerate(rows, 1):
+        try:
+            if values := numbers_in(row):
+                left, top, width, height, score, category = values[:6]
+                class_id = _IGNORED if category == _OTHERS else whole_number(category)
+                labels.add_box((left, top, left + width, top + height), class_id, line, ignored=score == 0)
+        except WRONG_VALUE:
+            labels.reject_frame(f"'{row[:80]}' is not 'left,top,width,height,score,category,...'", line)

@@ -1,111 +1,131 @@
-"""Pascal VOC: an XML file per image."""
+"""Pascal VOC: an XML file per image, as LabelImg, CVAT and Roboflow write it."""
 
-from functools import partial
+import math
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
-from uavlit.config.schema import SourceConfig
 from uavlit.data.classes import known_pose
 from uavlit.data.formats import layout
-from uavlit.data.formats.labels import MAX_LABEL_FILE_BYTES, Labels, Splits
-from uavlit.data.records import Problem
+from uavlit.data.reading.files import Files
+from uavlit.data.reading.kinds import MAX_LABEL_FILE_BYTES, Kind
+from uavlit.data.reading.labels import Labels
+from uavlit.data.reading.pairing import paired
+from uavlit.data.reading.split_names import by_split, split_in
+from uavlit.data.reading.values import WRONG_VALUE, Box, around, ignored_and_pose, is_true, turned
 from uavlit.errors import UserError
-from uavlit.io.listing import list_images
-from uavlit.io.text import read_text
+from uavlit.io.images import is_image
+from uavlit.io.names import folded, name_of, parts_of, relative_name, stem_of
+from uavlit.io.text import read_lines, read_xml
 
-_Object = dict[str, str]  # the text of each tag
-
-
-def find(path: Path, source: SourceConfig) -> Splits:
-    groups = {layout.UNSPLIT: (path, _label_files(path))}
-    if groups[layout.UNSPLIT][1]:
-        groups = {split: (path, files) for split, files in _listed_splits(path).items()} or groups
-    else:
-        folders = [folder for folder in layout.subfolders(path) if layout.split_in(folder.name)]
-        named = layout.by_split(folders, [folder.name for folder in folders])
-        groups = {split: (folder, files) for split, folder in named.items() if (files := _label_files(folder))}
-
-    def read(folder: Path, files: list[Path]) -> Labels:
-        # Anew for each split: one that borrowed them would seem too quick to be worth remembering.
-        class_ids = _class_ids([file for _, listed in groups.values() for file in listed])
-        return _read(path, folder, files, class_ids, source.voc_origin)
-
-    return {split: partial(read, folder, files) for split, (folder, files) in groups.items()}
+_Fields = dict[str, str]  # the text of each tag
 
 
-def _class_ids(files: list[Path]) -> dict[str, int]:
-    """VOC has names only. They are numbered over all splits, so that the splits agree."""
-    fields = (field for file in files for entry in _parsed(file)[1] for field in entry)
-    names = {(field.text or "").strip() for field in fields if field.tag.lower() == "name"}
-    return {name: number for number, name in enumerate(sorted(names - {""}))}
+class Voc:
+    def __init__(self, origin: int = 0) -> None:
+        """With `origin` 1, pixels count from 1 and a box includes both its ends."""
+        self._origin = origin
 
+    def read(self, files: Files) -> dict[str, Labels]:
+        label_files = files.of_kind(Kind.VOC, files.below(files.root, ".xml")) if files.path.is_dir() else []
+        if not label_files:
+            return {}
+        images = layout.ImagesOfLabels(files, paired(files.images(files.root), label_files))
+        listings = _listings(files)
+        groups = {} if listings else layout.by_split_folder(files, label_files)
+        splits = {split: Labels(files.root) for split in listings or groups}
+        for split, labels in splits.items():
+            with labels.reading():
+                if listings:
+                    self._add_listed(labels, files, images, listings[split], label_files)
+                else:
+                    for file in images.in_use(groups[split]):
+                        self._add_file(labels, images, file)
+        return splits
 
-def _label_files(folder: Path) -> list[Path]:
-    return layout.files(layout.child(folder, "Annotations", "xml", "xmls") or folder, ".xml")
+    def _add_listed(
+        self, labels: Labels, files: Files, images: layout.ImagesOfLabels, listing: str, label_files: list[str]
+    ) -> None:
+        folder = files.child(files.root, "Annotations", "xml", "xmls") or files.root
+        labelled = _ByRow(folder, [file for file in label_files if file.startswith(str(folder))])
+        # CVAT, whose exports have this file, writes no XML file for an image that has no objects.
+        image_folder = files.child(files.root, "labelmap.txt") and files.child(files.root, "JPEGImages")
+        backgrounds = _ByRow(image_folder or files.root, files.images(image_folder) if image_folder else [])
+        for row in dict.fromkeys(read_lines(listing)):
+            file = labelled.find(row)
+            if not file and (image := backgrounds.find(row)):
+                labels.add_frame(image, None)
+            else:
+                self._add_file(labels, images, file or str(folder / f"{row}.xml"))
 
-
-def _listed_splits(root: Path) -> dict[str, list[Path]]:
-    sets = layout.child(root, "ImageSets")
-    listings = layout.files(layout.child(sets, "Main") or sets, ".txt") if sets else []
-    by_stem = {file.stem: file for file in _label_files(root)}
-    folder = next(iter(by_stem.values())).parent
-    return {
-        str(layout.split_in(listing.stem)): [
-            by_stem.get(row) or by_stem.get(layout.stem(row)) or folder / f"{row}.xml"
-            for row in dict.fromkeys(filter(None, map(str.strip, read_text(listing).splitlines())))
-        ]
-        for listing in listings
-        if listing.stem.isalpha() and layout.split_in(listing.stem)  # not the lists per class, such as car_train.txt
-    }
-
-
-def _parsed(file: Path) -> tuple[_Object, list[ElementTree.Element], str]:
-    """The image's fields, its objects, and what is wrong with the file if it has neither."""
-    try:
-        if file.stat().st_size > MAX_LABEL_FILE_BYTES:
-            return {}, [], f"the file is larger than {MAX_LABEL_FILE_BYTES >> 20} MiB, the limit"
-        root = ElementTree.fromstring(file.read_bytes().lstrip())
-    except (ElementTree.ParseError, OSError, ValueError, LookupError) as error:
-        return {}, [], f"this is not a readable XML file ({error})"
-    if root.tag.lower() != "annotation":
-        return {}, [], "this is not a VOC file, whose outer tag is <annotation>"
-    return _fields(root, "size"), [entry for entry in root if entry.tag.lower() == "object"], ""
-
-
-def _fields(element: ElementTree.Element, also: str) -> _Object:
-    inner = [field for part in element if part.tag.lower() == also for field in part]
-    return {field.tag.lower(): (field.text or "").strip() for field in [*element, *inner]}
-
-
-def _read(root: Path, folder: Path, files: list[Path], class_ids: dict[str, int], origin: int) -> Labels:
-    labels = Labels(root)
-    labels.classes = {number: name for name, number in class_ids.items()}
-    image_folder = layout.child(folder, "JPEGImages", "images", "img") or folder
-    images = {layout.stem(image).casefold(): image for image in list_images(image_folder)}
-    if images and not any(file.stem.casefold() in images for file in files):
-        raise UserError(f"The labels in {folder} match no image: {files[0].name} needs an image of the same name.")
-    for file in files:
-        fields, objects, fault = _parsed(file)
-        image = images.get(file.stem.casefold(), str(image_folder / f"{file.stem}.jpg"))
-        width, height = (int(side) if (side := fields.get(key, "")).isdecimal() else 0 for key in ("width", "height"))
-        labels.add_frame(image, layout.relative_name(image, root), str(file), size_wh=(width, height))
-        if fault:
-            labels.reject_frame(fault)
-        for number, element in enumerate(objects, 1):
-            entry = _fields(element, "bndbox")
+    def _add_file(self, labels: Labels, images: layout.ImagesOfLabels, file: str) -> None:
+        try:
+            root = read_xml(file, MAX_LABEL_FILE_BYTES)
+            if root.tag.lower() != "annotation":
+                raise UserError("this is not a VOC file, whose outer tag is <annotation>")
+        except (UserError, OSError) as error:
+            images.add_frame(labels, file)
+            return labels.reject_frame(str(error.strerror if isinstance(error, OSError) else error))
+        fields = _fields(root, "size")
+        width, height = (fields.get(key, "").removesuffix(".0") for key in ("width", "height"))
+        size_wh = (int(width[:9]), int(height[:9])) if width.isdecimal() and height.isdecimal() else (0, 0)
+        images.add_frame(labels, file, fields.get("filename", ""), size_wh)
+        for number, element in enumerate((entry for entry in root if entry.tag.lower() == "object"), 1):
             try:
-                left, top, right, bottom = (
-                    float(entry[key].replace(",", ".")) for key in ("xmin", "ymin", "xmax", "ymax")
-                )
-                class_id = class_ids[entry["name"]]
-            except (KeyError, ValueError):
+                self._add_object(labels, element)
+            except WRONG_VALUE:
                 labels.reject_frame(f"object {number} needs a name and a bndbox with xmin, ymin, xmax and ymax")
-                continue
-            ignored = entry.get("difficult", "").lower() in ("1", "1.0", "true")
-            box = (left - origin, top - origin, right, bottom)
-            labels.add_box(box, class_id, ignored=ignored, pose=known_pose(entry.get("pose", "")))
-    unlabelled = images.keys() - {file.stem.casefold() for file in _label_files(folder)}
-    labels.problems += [
-        Problem(images[stem], None, "this image has no XML file and is not used") for stem in sorted(unlabelled)
-    ]
-    return labels
+        return None
+
+    def _add_object(self, labels: Labels, element: Element) -> None:
+        fields = _fields(element, "bndbox", "robndbox")
+        box, ignored, pose = self._box(fields), is_true(fields.get("difficult")), known_pose(fields.get("pose", ""))
+        if "attributes" in fields:  # CVAT's
+            attributes = {entry.findtext("name", ""): entry.findtext("value") for entry in element.iter("attribute")}
+            box = turned(box, float(attributes.get("rotation") or 0))
+            is_flagged, own_pose = ignored_and_pose(attributes)
+            ignored, pose = ignored or is_flagged, pose or own_pose
+        labels.add_box(box, fields["name"], ignored=ignored, pose=pose)
+
+    def _box(self, fields: _Fields) -> Box:
+        keys = ("xmin", "ymin", "xmax", "ymax") if "xmin" in fields else ("cx", "cy", "w", "h", "angle")
+        values = [float(fields[key].replace(",", ".")) for key in keys]
+        if "xmin" in fields:
+            left, top, right, bottom = values
+            return left - self._origin, top - self._origin, right, bottom
+        x, y, width, height, radians = values  # roLabelImg's
+        return turned(around(x, y, width / 2, height / 2), math.degrees(radians))
+
+
+def _listings(files: Files) -> dict[str, str]:
+    """The list of each split. Those of one class, such as car_train.txt, are none."""
+    sets = files.child(files.root, "ImageSets")
+    found = files.inside(files.child(sets, "Main") or sets, ".txt") if sets else []
+    named = {stem_of(file): file for file in found if stem_of(file).isalpha()}
+    splits = by_split(name for name in named if split_in(name))
+    return {split: named[name] for name, split in splits.items()}
+
+
+class _ByRow:
+    """Finds files by the rows of a list: paths from a folder, or stems, with or without the image's suffix."""
+
+    def __init__(self, folder: Path, paths: list[str]) -> None:
+        self._exact = {relative_name(path, folder).rpartition(".")[0]: path for path in paths}
+        self._folded = {folded(name): path for name, path in self._exact.items()}
+
+    def find(self, row: str) -> str | None:
+        row = "/".join(parts_of(row))
+        for name in (row, row.rpartition(".")[0] if is_image(row) else row):
+            if path := self._exact.get(name) or self._folded.get(folded(name)):
+                return path
+        return self._exact.get(stem_of(row)) if name_of(row) != row and is_image(row) else None
+
+
+def _fields(element: Element, *also: str) -> _Fields:
+    """Of its children, and of theirs for those with these tags."""
+    fields = {}
+    for child in element:
+        tag = child.tag.lower()
+        fields[tag] = (child.text or "").strip()
+        if tag in also:
+            fields |= {inner.tag.lower(): (inner.text or "").strip() for inner in child}
+    return fields

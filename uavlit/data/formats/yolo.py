@@ -1,211 +1,199 @@
-"""YOLO: a text file per image, with rows of class, centre and size as fractions of the image."""
+"""YOLO: a text file per image, as Darknet, Ultralytics, Roboflow, CVAT, Label Studio and LabelImg lay it out."""
 
 import os
-import re
-from functools import cache, partial
-from itertools import chain
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from uavlit.boxes import from_cxcywh
-from uavlit.config.recipes import read_yaml
-from uavlit.config.schema import SourceConfig
-from uavlit.data.formats import layout
-from uavlit.data.formats.labels import MAX_LABEL_FILE_BYTES, Labels, Splits, numbers_in
-from uavlit.data.records import Problem, offsets_of
+from uavlit.data.formats import layout, yolo_rows
+from uavlit.data.formats.yolo_description import Description, class_names, description_at, stated_splits
+from uavlit.data.reading.files import Files, by_folder
+from uavlit.data.reading.finding import find_images
+from uavlit.data.reading.kinds import LABEL_KINDS, Kind
+from uavlit.data.reading.labels import Labels
+from uavlit.data.reading.pairing import Pairs, paired
+from uavlit.data.reading.split_names import IMAGE_FOLDERS, UNSPLIT, by_split, split_in, splits_of_folders
 from uavlit.errors import UserError
-from uavlit.io.listing import list_images
-from uavlit.io.text import read_text
+from uavlit.io.names import folder_of, name_of, stem_of
+from uavlit.io.text import read_lines
 
-_FILES_AT_ONCE = 500
-_NOT_LABELS = {"classes", "labels", "train", "val", "valid", "test", "readme", "readme.dataset", "readme.roboflow"}
-
-
-def find(path: Path, source: SourceConfig) -> Splits:
-    described = _description(path)
-    if described is None and path.is_file():
-        return {}
-    root = described.parent if described else path
-    keys = _keys(described) if described else {}
-    places = _listed_splits(described, keys) if described else {}
-    if not places:
-        places = {split: [folder] for split, folder in _split_folders(root).items()}
-    if described is None:  # one split's folder, inside a described set
-        described = next(filter(None, map(_description, path.parents[:2])), None)
-        keys = _keys(described) if described else {}
-    names = _class_names(keys.get("names"), described) or _listed_names(
-        layout.child(root, "classes.txt", "obj.names", "labels/classes.txt")
-    )
-    return {split: partial(_read, root, where, names) for split, where in places.items()}
+_NOT_LABELS = ("classes.txt", "labels.txt", "readme.txt")
 
 
-def _description(path: Path) -> Path | None:
-    if path.is_file():
-        return path if path.suffix.lower() in (".yaml", ".yml") else None
-    candidates = layout.files(path, ".yaml") + layout.files(path, ".yml") if os.access(path, os.R_OK) else []
-    usual = [file for file in candidates if file.stem.lower() in ("data", "dataset")]
-    named = (file for file in candidates if re.search(rb"(?im)^\W*names\s*:", file.read_bytes()))
-    return next(iter(usual), None) or next(named, None)
+class Yolo:
+    def read(self, files: Files) -> dict[str, Labels]:
+        description = description_at(files, files.path)
+        places = stated_splits(files, description)
+        if not places and files.path.is_file() and description.file is None:
+            if files.kind(str(files.path)) is not Kind.IMAGE_LIST:
+                return {}
+            places = {split_in(files.path.stem) or UNSPLIT: [files.path]}
+
+        splits: dict[str, Labels] = {}
+        images: dict[str, list[str]] = {}
+        for split, where in places.items():
+            splits[split], images[split] = _new_split(files), []
+            with splits[split].reading():
+                images[split] = _images_at(files, where)
+        everything = sorted(set().union(*images.values())) if places else files.images(files.root)
+        pairs, label_files = _pairs(files, everything, is_whole_folder=not places or files.path.is_dir())
+        if description.file is None and not _has_rows(files, pairs, label_files):
+            return {}
+        if not places:
+            images = _unstated_splits(files, everything, pairs)
+            splits = {split: _new_split(files) for split in images}
+
+        description = description if description.file else _description_around(files)
+        names = class_names(files, description, _class_list_folders(files, pairs))
+        for split, labels in splits.items():
+            with labels.reading():
+                _add_frames(labels, images[split], pairs, label_files)
+            labels.postponed = partial(_add_boxes, labels, names, description)
+        splits = {split: labels for split, labels in splits.items() if labels.frames or labels.failure}
+        for labels in list(splits.values())[:1]:
+            labels.notes += description.notes + pairs.notes
+        return splits
 
 
-def _keys(described: Path) -> dict[str, Any]:
-    return {str(key).strip().lower(): value for key, value in read_yaml(described, as_text=True).items()}
+def _new_split(files: Files) -> Labels:
+    return Labels(files.root, normalised=True, drops_repeats=True)
 
 
-def _listed_splits(described: Path, keys: dict[str, Any]) -> dict[str, list[Path | str]]:
-    """The folders or list files of each split. One that is not there stays a string, and fails only if it is read."""
-    bases = [described.parent]
-    if isinstance(keys.get("path"), str) and (base := layout.locate(keys["path"], described.parent)):
-        bases.append(base)
-    places: dict[str, list[Path | str]] = {}
-    for key, value in keys.items():
-        if key in ("train", "val", "valid", "validation", "test") and value not in ("", "null", "~", []):
-            written = [str(item) for item in (value if isinstance(value, list) else [value])]
-            places[str(layout.split_in(key))] = [
-                next(filter(None, (layout.locate(item, base) for base in reversed(bases))), item) for item in written
-            ]
-    return places
+def _description_around(files: Files) -> Description:
+    """For the folder of one split, inside a described set. What lies there may also be unrelated, and broken."""
+    for parent in files.root.parents[:2]:
+        with suppress(UserError):
+            if (description := description_at(files, parent)).file:
+                return description
+    return Description()
 
 
-def _split_folders(root: Path) -> dict[str, Any]:
-    images = layout.child(root, "images")
-    for parent in filter(None, [images, root]):
-        if folders := [folder for folder in layout.subfolders(parent) if layout.split_in(folder.name)]:
-            return layout.by_split(folders, [folder.name for folder in folders])
-    return {layout.UNSPLIT: images or root} if list_images(images or root) else {}
+def _images_at(files: Files, places: list[Path] | UserError) -> list[str]:
+    if isinstance(places, UserError):
+        raise places
+    images = []
+    for place in places:
+        if place.is_dir():
+            images += _without_extras(files, place, files.images(place))
+        else:
+            images += find_images(files, place, read_lines(place))
+    return sorted(set(images))
 
 
-def _class_names(names: Any, described: Path | None) -> dict[int, str]:
-    try:
-        pairs = (
-            names.items() if isinstance(names, dict) else enumerate([names] if isinstance(names, str) else names or [])
-        )
-        return {int(class_id): name.strip() for class_id, name in pairs if name.strip()}
-    except (ValueError, AttributeError):
-        raise UserError(f"{described}: names must be a list of class names, or a map from id to name.") from None
+def _without_extras(files: Files, folder: Path, images: list[str]) -> list[str]:
+    """Where a folder has both images/ and labels/, its other pictures are plots and the like."""
+    inner = files.child(folder, "images")
+    if inner is None or not (
+        files.child(folder, "labels") or files.below(inner, ".txt") == files.below(folder, ".txt")
+    ):
+        return images
+    return [image for image in images if image.startswith(f"{inner}{os.sep}")]
 
 
-def _images_at(place: Path | str, root: Path) -> list[str]:
-    if isinstance(place, str):
-        raise UserError(f"The data.yaml in {root} names '{place}', which is not there. Correct the path.")
-    if place.is_dir():
-        return list_images(layout.child(place, "images") or place)
-    rows = [row.strip() for row in read_text(place).splitlines() if row.strip()]
-    found = (layout.locate(row, place.parent) or layout.locate(row, root) or root / row for row in rows)
-    return [os.path.normpath(path) for path in found]
+def _pairs(files: Files, images: list[str], is_whole_folder: bool) -> tuple[Pairs, list[str]]:
+    """The label file of each image, and all the files that were candidates."""
+    label_files = set(files.below(files.root, ".txt")) if is_whole_folder else set()
+    for folder in map(Path, set(map(folder_of, images))):
+        if not is_whole_folder or not _has_labels_within(folder, files.root):
+            for place in [folder, *_mirrors(files, folder)]:
+                label_files.update(files.inside(place, ".txt"))
+    candidates = _that_may_be_yolo(files, sorted(label_files))
+    # Images that are in no split keep their own label files from being taken for those of others.
+    others = sorted(set(files.images(files.root)) - set(images)) if is_whole_folder else []
+    return paired([*filter(files.has, images), *others], candidates), candidates
 
 
-def _label_files(image_folder: str) -> dict[str, str]:
-    """By stem: the text files beside the images, and those in the folder where "images" is replaced by "labels"."""
-    folders = [Path(image_folder)]
-    parts = folders[0].parts
-    if at := [index for index, part in enumerate(parts) if part.casefold() in ("images", "jpegimages")]:
-        labels = layout.child(Path(*parts[: at[-1]]), "labels")
-        folders += [labels.joinpath(*parts[at[-1] + 1 :])] if labels else []
-    return {
-        name[:-4].casefold(): folder + os.sep + name
-        for folder in map(str, filter(Path.is_dir, folders))
-        for name in sorted(os.listdir(folder))  # noqa: PTH208
-        if name.lower().endswith(".txt") and name[0] != "."
-    }
-
-
-def _read(root: Path, places: list[Path | str], names: dict[int, str]) -> Labels:
-    labels = Labels(root, normalised=True, drops_repeats=True)
-    images = sorted(dict.fromkeys(image for place in places for image in _images_at(place, root)))
-    files_of = cache(_label_files)
-    folders = [image.rpartition(os.sep)[0] for image in images]
-    matched = [
-        files_of(folder).get(layout.stem(image).casefold()) for image, folder in zip(images, folders, strict=True)
+def _that_may_be_yolo(files: Files, texts: list[str]) -> list[str]:
+    """Folder by folder. Where some hold another format and none holds this one, the empty files are the other's."""
+    groups = list(by_folder(file for file in texts if name_of(file).lower() not in _NOT_LABELS).values())
+    kinds = list(map(files.usual_kind, groups))
+    if Kind.YOLO not in kinds and LABEL_KINDS.intersection(kinds):
+        return []
+    return [
+        file
+        for group, kind in zip(groups, kinds, strict=True)
+        if kind is Kind.YOLO or kind not in LABEL_KINDS
+        for file in group
     ]
-    unmatched = {file for folder in set(folders) for file in files_of(folder).values()} - set(matched)
-    strays = sorted(file for file in unmatched if layout.stem(file).casefold() not in _NOT_LABELS)
-    if images and not any(matched):
-        found = f"{Path(strays[0]).name} is there" if strays else "there are no label files"
+
+
+def _has_labels_within(folder: Path, root: Path) -> bool:
+    return folder.is_relative_to(root) and not any(part.casefold() in IMAGE_FOLDERS for part in root.parts)
+
+
+def _mirrors(files: Files, folder: Path) -> list[Path]:
+    """The folders whose paths have "labels" for one of the "images" in this one's, or for all."""
+    parts = folder.parts
+    places = [index for index, part in enumerate(parts) if part.casefold() in IMAGE_FOLDERS]
+    mirrors = []
+    for chosen in [[index] for index in places] + ([places] if len(places) > 1 else []):
+        mirror = Path(*("labels" if index in chosen else part for index, part in enumerate(parts)))
+        mirrors.append(files.in_any_case(mirror, Path(*parts[: chosen[0]])))
+    return list(filter(None, [*mirrors, files.child(folder, "labels")]))
+
+
+def _has_rows(files: Files, pairs: Pairs, label_files: list[str]) -> bool:
+    """Whether the files are YOLO's. Empty ones count if they are named after images."""
+    if pairs.label_of:
+        groups = by_folder(pairs.label_of.values()).values()
+        return any(files.usual_kind(alike) in (Kind.YOLO, Kind.EMPTY) for alike in groups)
+    return any(files.usual_kind(alike) is Kind.YOLO for alike in by_folder(label_files).values())
+
+
+def _unstated_splits(files: Files, images: list[str], pairs: Pairs) -> dict[str, list[str]]:
+    """By their folders, or else by Darknet's train.txt and the like."""
+    folders = by_folder(images)
+    labelled = set(map(folder_of, pairs.label_of)) or folders.keys()
+    splits = splits_of_folders(files.root, folders, labelled) if folders else {}
+    groups: dict[str, list[str]] = defaultdict(list)
+    for folder, split in splits.items():
+        groups[split] += folders[folder]
+    if not groups:
+        return {UNSPLIT: []}
+    if UNSPLIT in groups and (lists := _image_lists(files)):
+        return {split: _images_at(files, [Path(lists[name])]) for name, split in by_split(lists).items()}
+    for split, own in groups.items():
+        top = Path(os.path.commonpath(set(map(folder_of, own))))
+        groups[split] = _without_extras(files, top, sorted(own))
+    return dict(groups)
+
+
+def _image_lists(files: Files) -> dict[str, str]:
+    named = (file for file in files.inside(files.root, ".txt") if split_in(stem_of(file)))
+    return {stem_of(file): file for file in named if files.kind(file) is Kind.IMAGE_LIST}
+
+
+def _class_list_folders(files: Files, pairs: Pairs) -> list[Path]:
+    folders = {Path(folder) for folder in set(map(folder_of, pairs.label_of.values()))}
+    above = {parent for folder in folders for parent in folder.parents if parent.is_relative_to(files.root)}
+    return sorted({files.root} | folders | above)
+
+
+def _add_frames(labels: Labels, images: list[str], pairs: Pairs, label_files: list[str]) -> None:
+    if not images and label_files and not pairs.label_of:
+        raise UserError(f"The labels in {labels.root} match no image: there is none for {label_files[0]} and its like.")
+    matched = [pairs.label_of.get(image) for image in images]
+    if images and not any(matched) and any(map(os.path.exists, images)):
+        strays = sorted(set(label_files) - set(pairs.label_of.values()), key=lambda file: bool(split_in(stem_of(file))))
+        found = f"{strays[0]} is there" if strays else "there are no label files"
         raise UserError(
-            f"The labels in {root} match no image: {images[0]} needs {layout.stem(images[0])}.txt, beside it or in "
+            f"The labels in {labels.root} match no image: {images[0]} needs {stem_of(images[0])}.txt, beside it or in "
             f"the matching labels folder, but {found}. An image with no objects may have an empty file."
         )
-    labels.lists = [place for place in places if isinstance(place, Path) and place.is_file()]
-    if labels.lists:
-        strays = []  # a list file leaves images out on purpose
-    labels.problems += [Problem(file, None, "this label file matches no image") for file in strays]
-    stray_stems = "/".join(layout.stem(file) for file in strays[:1000])
-    for image, label_file in zip(images, matched, strict=True):
-        labels.add_frame(image, layout.relative_name(image, root), label_file or image)
-        if not label_file and (near := _named_like(image, stray_stems)):
-            labels.reject_frame(f"it has no label file, but {near}.txt has no image. Rename that file")
-    for start in range(0, len(matched), _FILES_AT_ONCE):
-        _add_boxes(labels, start, matched[start : start + _FILES_AT_ONCE])
+    frames_of = defaultdict(list)
+    for frame, (image, label_file) in enumerate(zip(images, matched, strict=True)):
+        labels.add_frame(image, label_file)
+        frames_of[label_file].append(frame)
+    for label_file, frames in frames_of.items():
+        if label_file and len(frames) > 1:
+            for frame in frames:
+                labels.reject(frame, layout.ambiguity([images[other] for other in frames]))
 
-    among_labels = (Path(file) for file in sorted(unmatched) if layout.stem(file).casefold() == "classes")
-    names = names or _listed_names(next(among_labels, None))
+
+def _add_boxes(labels: Labels, names: dict[int, str], description: Description) -> None:
+    yolo_rows.add_boxes(labels, has_keypoints="kpt_shape" in description.keys)
     used = labels.class_ids_used()
     if len(names) == 1 and len(used) == 1:  # a lone class, whatever its id
         names = {min(used): next(iter(names.values()))}
     labels.classes = names or {class_id: str(class_id) for class_id in used}
-    return labels
-
-
-def _listed_names(listing: Path | None) -> dict[int, str]:
-    return dict(enumerate(filter(None, map(str.strip, read_text(listing).splitlines())))) if listing else {}
-
-
-def _named_like(image: str, stems: str) -> str | None:
-    """One of the slash-separated stems that has the image's own as a whole word."""
-    found = stems and re.search(rf"[^/]*(?<![^\W_]){re.escape(layout.stem(image))}(?![^\W_])[^/]*", stems)
-    return found[0] if found else None
-
-
-def _add_boxes(labels: Labels, first_frame: int, label_files: list[str | None]) -> None:
-    texts = []
-    for frame, file in enumerate(label_files, first_frame):
-        try:
-            texts.append(read_text(file, MAX_LABEL_FILE_BYTES).rstrip().splitlines() if file else [])
-        except UserError as error:
-            labels.reject(frame, str(error).removeprefix(str(file)).strip(",. "))
-            texts.append([])
-    counts = [len(text) for text in texts]
-    rows = list(chain.from_iterable(texts))
-    frames = np.repeat(np.arange(len(texts)), counts)
-    lines = np.arange(len(rows)) - offsets_of(counts)[frames] + 1
-    table = _plain_table(rows)
-    if table is None:
-        table = np.full((len(rows), 5), -1.0)
-        for number, row in enumerate(rows):
-            try:
-                table[number] = _class_and_box(numbers_in(row.partition("#")[0]))
-            except ValueError:
-                message = f"'{row.strip()[:80]}' is neither 'class x y width height' nor a class and a polygon"
-                labels.reject(first_frame + frames[number], message, int(lines[number]))
-    kept = table[:, 0] >= 0
-    labels.add_boxes(first_frame + frames[kept], lines[kept], table[kept, 0], from_cxcywh(table[kept, 1:]))
-
-
-def _plain_table(rows: list[str]) -> np.ndarray | None:
-    """Nearly all files have five numbers on every row, and then numpy parses them several times faster."""
-    try:
-        table = np.loadtxt(rows, ndmin=2, comments=None) if rows else None
-    except ValueError:
-        return None
-    return table if table is not None and table.shape == (len(rows), 5) and _is_class_id(table[:, 0]).all() else None
-
-
-def _is_class_id(values: np.ndarray | float) -> np.ndarray:
-    return (np.floor(values) == values) & (values >= 0) & (values < 2**31)
-
-
-def _class_and_box(values: list[float]) -> list[float]:
-    """The class is -1 for an empty row."""
-    if not values:
-        return [-1] * 5
-    if not _is_class_id(values[0]):
-        raise ValueError
-    if len(values) == 5:
-        return values
-    xs, ys = values[1::2], values[2::2]
-    if len(xs) != len(ys) or len(xs) < 3 or not all(-0.5 <= value <= 1.5 for value in xs + ys):
-        raise ValueError
-    return [values[0], (min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2, max(xs) - min(xs), max(ys) - min(ys)]
