@@ -67,16 +67,22 @@ def write_coco(folder: Path, corners: np.ndarray) -> None:
 WRITERS = {"yolo": write_yolo, "voc": write_voc, "coco": write_coco}
 
 
-def seconds_to_first_step(data: Path) -> float:
-    """From the start of a `uavlit fit` process to the end of its first training step."""
+def start_up(data: Path) -> str:
+    """Seconds from the start of a `uavlit fit` process to the end of its first step, and all its CPU time."""
     out = data.with_name("run")
     shutil.rmtree(out, ignore_errors=True)
     keys = {"config": "conf/cpu.yaml", "data.real.path": data, "out": out, "trainer.max_steps": 1}
     command = [sys.executable, "-m", "uavlit", "fit", *(f"--{key}={value}" for key, value in keys.items())]
     environment = os.environ | {"XDG_CACHE_HOME": str(data.with_name("cache")), "WANDB_MODE": "offline"}
-    started = time.time()
+    started, cpu_before = time.time(), children_cpu_seconds()
     subprocess.run([*command, "--data.cache_mb=16"], capture_output=True, env=environment, check=True)
-    return read_json(out / "metrics.json")["training"]["ended_at"] - started
+    seconds = read_json(out / "metrics.json")["training"]["ended_at"] - started
+    return f"{seconds:.1f} s (CPU {children_cpu_seconds() - cpu_before:.1f} s)"
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def show_workers_memory(data: Path, images: int) -> None:
@@ -117,9 +123,9 @@ def main(folder: Path, kind: str, images: int) -> None:
         if not data.exists():
             with ProcessPoolExecutor(1) as pool:  # or the runs below would inherit its peak of memory
                 pool.submit(write_set, data, count, kind).result()
-        first, second = seconds_to_first_step(data), seconds_to_first_step(data)
+        first, second = start_up(data), start_up(data)
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000  # of the largest process so far
-        print(f"{count:,} images: first start {first:.1f} s, second {second:.1f} s, peak {peak:.0f} MB", flush=True)
+        print(f"{count:,} images: first start {first}, second {second}, peak {peak:.0f} MB", flush=True)
     os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     show_workers_memory(data, images)
 

@@ -70,6 +70,9 @@ def test_darknets_lists_and_names_need_no_description(tmp_path):
     write(tmp_path / "aerial.data", "classes= 2\ntrain = x/train.txt\nvalid = x/test.txt\nnames = x/aerial.names\r\n")
     for path in (tmp_path, tmp_path / "aerial.data"):
         assert (counts(path), read(path).classes) == ({"train": (4, 8), "val": (2, 4)}, ("car", "truck"))
+    write(tmp_path / "train.txt", "")
+    with pytest.raises(UserError, match="the split 'train' has no labelled images"):
+        read(tmp_path)
 
 
 @pytest.mark.parametrize("prefix", ["0a1b2c3d-", "0a1b2c3d__day1%2F"])

@@ -122,6 +122,7 @@ def test_a_box_that_overshoots_is_clipped(tmp_path):
         "0 .5 .5 .1 .1 2.9",
         "7 .5 .5 .1 .1",
         "x y",
+        "0,.5,,.5,.1,.1",
     ],
 )
 def test_a_bad_row_stops_scoring_but_only_costs_training_its_frame(tmp_path, row, caplog):

@@ -65,6 +65,8 @@ class Mot:
             if name not in labels.classes.values():
                 labels.classes[len(labels.classes) + 1] = name
         rows = _rows(file, names)
+        if not rows:
+            labels.notes.append(Problem(str(file), None, "this file is empty, so all its frames count as background"))
         clip, numbers, shift = _clip(labels, files, file, rows)
         metadata = {"sequence": relative_name(str(folder), labels.root) or folder.name}
         for number in clip.add_frames(labels, numbers, str(file), self._fps, metadata):
@@ -112,12 +114,14 @@ def _clip(labels: Labels, files: Files, file: Path, rows: dict[int, list[_Row]])
     folder = _sequence_folder(file)
     info_file = files.child(folder, "seqinfo.ini")
     info = dict(re.findall(r"(?m)^(\w+)\s*=\s*(\S+)", read_text(info_file).lower())) if info_file else {}
-    length = int(info["seqlength"]) if info.get("seqlength", "").isdecimal() else None
+    length = int(info["seqlength"]) if re.fullmatch(r"\d{1,9}", info.get("seqlength", "")) else None
     first, last = 0 if 0 in rows else 1, max(rows, default=0)
     if min(rows, default=0) < 0:
         raise UserError(f"{file} has the frame number {min(rows)}. Frames count from 1.")
 
-    images = files.images(files.child(folder, info.get("imdir", "img1"), "img1", "img", "images") or folder)
+    images = files.images(
+        files.child(folder, name_of(info.get("imdir", "")) or "img1", "img1", "img", "images") or folder
+    )
     if not images:
         clip = Clip.of_video(_video(files, file))
         if last - first >= clip.video_frames:

@@ -11,7 +11,7 @@ from uavlit.data.reading.kinds import MAX_LABEL_FILE_BYTES, Kind
 from uavlit.data.reading.labels import Labels
 from uavlit.data.reading.pairing import paired
 from uavlit.data.reading.split_names import by_split, split_in
-from uavlit.data.reading.values import WRONG_VALUE, Box, around, ignored_and_pose, is_true, turned
+from uavlit.data.reading.values import WRONG_VALUE, Box, around, ignored_and_pose, is_true, size_of, turned
 from uavlit.errors import UserError
 from uavlit.io.images import is_image
 from uavlit.io.names import folded, name_of, parts_of, relative_name, stem_of
@@ -66,8 +66,7 @@ class Voc:
             images.add_frame(labels, file)
             return labels.reject_frame(str(error.strerror if isinstance(error, OSError) else error))
         fields = _fields(root, "size")
-        width, height = (fields.get(key, "").removesuffix(".0") for key in ("width", "height"))
-        size_wh = (int(width[:9]), int(height[:9])) if width.isdecimal() and height.isdecimal() else (0, 0)
+        size_wh = _size(fields)
         images.add_frame(labels, file, fields.get("filename", ""), size_wh)
         for number, element in enumerate((entry for entry in root if entry.tag.lower() == "object"), 1):
             try:
@@ -94,6 +93,13 @@ class Voc:
             return left - self._origin, top - self._origin, right, bottom
         x, y, width, height, radians = values  # roLabelImg's
         return turned(around(x, y, width / 2, height / 2), math.degrees(radians))
+
+
+def _size(fields: _Fields) -> tuple[int, int]:
+    try:
+        return size_of(fields.get("width"), fields.get("height"))
+    except WRONG_VALUE:  # some tools write "Unspecified"
+        return 0, 0
 
 
 def _listings(files: Files) -> dict[str, str]:

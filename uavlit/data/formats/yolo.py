@@ -49,8 +49,10 @@ class Yolo:
         for split, labels in splits.items():
             with labels.reading():
                 _add_frames(labels, images[split], pairs, label_files)
-            labels.postponed = partial(_add_boxes, labels, names, description)
-        splits = {split: labels for split, labels in splits.items() if labels.frames or labels.failure}
+            if labels.frames:
+                labels.postponed = partial(_add_boxes, labels, names, description)
+        # An empty val or test split is as good as none. Without its train split, a set would be trained on another.
+        splits = {split: own for split, own in splits.items() if own.frames or own.failure or split == "train"}
         for labels in list(splits.values())[:1]:
             labels.notes += description.notes + pairs.notes
         return splits

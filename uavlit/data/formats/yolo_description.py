@@ -17,7 +17,7 @@ from uavlit.io.text import read_lines, read_text
 
 _SUFFIXES = (".yaml", ".yml", ".data")
 _SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
-_NOTHING = ("", "null", "~")
+_NOTHING = ("", "null", "~", "/")
 
 
 @dataclass
@@ -154,7 +154,10 @@ def _stated_names(files: Files, description: Description) -> dict[int, str]:
     names, file = description.keys.get("names"), description.file
     if file and isinstance(names, str) and (description.is_darknet or names.endswith((".names", ".txt"))):
         listing = _located(files, names, [file.parent])
-        return dict(enumerate(read_lines(listing.path))) if listing and listing.path.is_file() else {}
+        listed = read_lines(listing.path) if listing and listing.path.is_file() else []
+        if not listed:
+            description.notes.append(Problem(str(file), None, f"its list of classes, {names}, is missing or empty"))
+        return dict(enumerate(listed))
     try:
         if not isinstance(names, dict):
             names = dict(enumerate([names] if isinstance(names, str) else names or []))

@@ -66,16 +66,17 @@ def _media_reason(file: str, has_labels: bool, in_no_split: str) -> str:
 
 def _present(files: Files, used: set[str]) -> list[str]:
     """Everything under the path, and the neighbours of the used files that lie elsewhere."""
-    folders = set(map(folder_of, used))
+    folders = {
+        folder for folder in set(map(folder_of, used)) if files.entries(folder).files
+    }  # and are watched from now on
     scope: Path | None = files.root
     if files.path.is_file():  # which may lie among the user's other work, and describe a set anywhere
         around = Path(os.path.commonpath(folders)) if folders else None
         scope = around if around and around.is_relative_to(home_of(files.path)) else None
     present = files.below(scope) if scope else []
     for folder in sorted(folders):
-        neighbours = files.entries(folder).files  # which also has the folder watched for changes
         if scope is None or not Path(folder).is_relative_to(scope):
-            present += neighbours
+            present += files.entries(folder).files
     return _without_rendering_extras(files, present, scope or files.root)
 
 

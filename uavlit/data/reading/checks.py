@@ -72,7 +72,7 @@ def _probed(paths: np.ndarray, positions: np.ndarray) -> np.ndarray:
 def _checked_sizes(labels: Labels, probed: np.ndarray) -> np.ndarray:
     for frame in np.flatnonzero(probed["fault"]).tolist():
         labels.problems.append(Problem(labels.frames[frame].path, None, FAULTS[probed["fault"][frame]], BAD_PIXELS))
-    stated, actual = np.array(labels.stated_sizes).reshape(-1, 2).clip(0), probed["size"]
+    stated, actual = np.array(labels.stated_sizes).reshape(-1, 2), probed["size"]
     for frame in np.flatnonzero(stated.all(1) & actual.all(1) & (stated != actual).any(1)).tolist():
         found, expected = "{}x{}".format(*actual[frame]), "{}x{}".format(*stated[frame])
         labels.reject(frame, f"{labels.frames[frame].name} is {found} when upright, but its labels are for {expected}")

@@ -1,6 +1,7 @@
 """Numbers, flags and shapes, as label files write them."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,7 @@ from uavlit.errors import UserError
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 WRONG_VALUE = (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError)
 _IGNORE_FLAGS = ("iscrowd", "ignore", "ignored", "difficult")
+_EMPTY_FIELD = re.compile(r"[,;]\s?[,;]\s?[^\s,;]")
 _TRUE = (1, "1", "1.0", "true", "True", "TRUE")
 
 
@@ -24,8 +26,11 @@ def fields_of(row: str) -> list[str]:
 
 
 def numbers_in(row: str) -> list[float]:
-    """Raises ValueError if a field is no number."""
-    return list(map(float, fields_of(row.partition("#")[0])))
+    """Raises ValueError if a field is no number, or is empty and would shift those after it."""
+    row = row.partition("#")[0]
+    if _EMPTY_FIELD.search(row):
+        raise ValueError("a field is empty")
+    return list(map(float, fields_of(row)))
 
 
 def is_number(text: str) -> bool:
@@ -47,7 +52,10 @@ def whole_number(value: Any) -> int:
 
 def size_of(width: Any, height: Any) -> tuple[int, int]:
     """An image's stated size. What is not stated is 0."""
-    return int(float(width or 0)), int(float(height or 0))
+    size_wh = int(float(width or 0)), int(float(height or 0))
+    if not 0 <= min(size_wh) <= max(size_wh) < 2**31:
+        raise ValueError(f"no image has the size {width} x {height}")
+    return size_wh
 
 
 def is_true(value: Any) -> bool:
