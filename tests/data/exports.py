@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.sax.saxutils import escape, quoteattr
 
+import cv2
 import numpy as np
 from support import picture, save, write
 
@@ -164,7 +165,10 @@ def cvat_yolo(root, frames):
 def label_studio_yolo(root, frames):
     _per_image(root, frames, "images/{}", "labels/{}", ".txt", yolo_rows)
     write(root / "classes.txt", _lines(CLASSES))
-    write(root / "notes.json", {"categories": coco_content([])["categories"], "info": {"year": 2025}})
+    write(
+        root / "notes.json",
+        {"categories": [{"id": n, "name": name} for n, name in enumerate(CLASSES)], "info": {"year": 2025}},
+    )
 
 
 def labelimg_yolo(root, frames):
@@ -337,6 +341,15 @@ WRITERS = {
     "mot": [mot],
     "visdrone": [visdrone],
 }
+
+
+def video(path, count):
+    """Frame n has a bright square from (4n, 20) to (4n + 12, 32)."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 10, (WIDTH, HEIGHT))
+    for number in range(count):
+        writer.write(picture(0, (WIDTH, HEIGHT), [(4 * number, 20, 4 * number + 12, 32)]))
+    writer.release()
 
 
 def opened(path, **keys):

@@ -2,7 +2,6 @@
 
 import json
 
-import cv2
 import numpy as np
 import pytest
 from exports import (
@@ -15,6 +14,7 @@ from exports import (
     cvat_xml,
     opened,
     plain_frames,
+    video,
     voc_xml,
     yolo_rows,
 )
@@ -38,15 +38,6 @@ def counts(path, **keys):
     found = uavlit.inspect(path, overrides=keys)
     assert found["problems"] == []
     return {name: (split["images"], split["boxes"]) for name, split in found["splits"].items()}
-
-
-def video(path, count):
-    """Frame n has a bright square from (4n, 20) to (4n + 12, 32)."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 10, (WIDTH, HEIGHT))
-    for number in range(count):
-        writer.write(picture(0, (WIDTH, HEIGHT), [(4 * number, 20, 4 * number + 12, 32)]))
-    writer.release()
 
 
 def assert_boxes_lie_on_squares(records):
@@ -79,6 +70,14 @@ def test_darknets_lists_and_names_need_no_description(tmp_path):
 def test_label_studios_yolo_labels_find_the_images_that_were_uploaded(tmp_path, prefix):
     flat_yolo(tmp_path, images="images", labels="labels", prefix=prefix)
     assert counts(tmp_path) == {"all": (6, 12)}
+
+
+def test_label_studios_own_class_ids_and_roboflows_list_for_darknet(tmp_path):
+    one_frame(tmp_path, "1 .5 .5 .1 .1", description=None)
+    write(tmp_path / "labels/train/_darknet.labels", "car\nkite\n")
+    assert boxes_of(read(tmp_path), 0)[0][0] == "kite"
+    write(tmp_path / "notes.json", {"categories": [{"id": 1, "name": "car"}, {"id": 5, "name": "kite"}]})
+    assert boxes_of(read(tmp_path), 0)[0][0] == "car"
 
 
 def test_flights_are_not_taken_for_splits(tmp_path):

@@ -1,9 +1,11 @@
 """Another detector's perfect results score 1, or are refused with the cause."""
 
+import json
+import shutil
 from dataclasses import replace
 
 import pytest
-from exports import WRITERS, coco_content, in_split, plain_frames, ultralytics
+from exports import WRITERS, coco_content, in_split, plain_frames, ultralytics, video
 from support import write
 
 import uavlit
@@ -102,3 +104,32 @@ def test_a_name_that_comes_in_several_folders_needs_its_folder(root):
     assert ap(root, frames, lambda number, frame: {"file_name": frame.file}) == 1
     with pytest.raises(UserError, match=r"f\.jpg, which may be"):
         ap(root, frames, as_ultralytics, first_class=1)
+
+
+def test_bare_names_that_fit_two_splits_are_told_apart_by_the_boxes(root):
+    frames = frames_named(["0", "1", "0", "1"])
+    frames[2:] = [replace(frame, split="test") for frame in frames[2:]]
+    yolo_set(root, frames)
+    assert ap(root, frames[:2], by_stem) == ap(root, frames[2:], by_stem, split="test") == 1
+    with pytest.raises(UserError, match="100% of those of 'test'"):
+        ap(root, frames[2:], by_stem)
+
+
+def test_results_for_a_video_find_its_frames(root):
+    video(root / "clip.mp4", 4)
+    write(root / "gt.txt", "".join(f"{n + 1},1,{4 * n},20,12,12,1,-1,-1,-1\n" for n in range(4)))
+    rows = [
+        {"file_name": "clip.mp4", "frame": n, "category": "object", "bbox": [4 * n, 20, 12, 12], "score": 0.5}
+        for n in range(4)
+    ]
+    scores = uavlit.score(root, write(root.with_name("found.json"), rows), overrides={"fps": 5})
+    assert (scores["images"], scores["ap"]) == (2, 1)
+
+
+def test_a_runs_own_predictions_follow_its_frames_when_they_are_renamed(trained, spots, root):
+    shutil.copytree(spots, root)
+    for number, image in enumerate(sorted(root.glob("images/val/*"), reverse=True)):
+        for file in (image, root / f"labels/val/{image.stem}.txt"):
+            file.rename(file.with_stem(str(number)))
+    expected = json.loads((trained / "metrics.json").read_text())["ap"]
+    assert uavlit.score(root, trained / "predictions.json")["ap"] == pytest.approx(expected) != 0

@@ -10,19 +10,23 @@ import numpy as np
 from uavlit.commands.arguments import Overrides, PathLike, absolute, with_flags
 from uavlit.config.recipes import load
 from uavlit.config.schema import ScoringConfig
+from uavlit.data.classes import mapped_classes
+from uavlit.data.data_set import DataSet
 from uavlit.data.migration import recorded_split
 from uavlit.data.records import Records
 from uavlit.data.sources import chosen_frames, read_scored
 from uavlit.data.split_file import frames_id, places_of
-from uavlit.errors import explained_os_errors
+from uavlit.errors import UserError, explained_os_errors
 from uavlit.evaluation.diagnosis import diagnose
 from uavlit.evaluation.slices import check_fields
-from uavlit.inference.results_reader import read_results
+from uavlit.inference.results_reader import read_results, share_of_objects_found
 from uavlit.io.outputs import made_from
 from uavlit.io.text import read_json
 from uavlit.reporting.scores_folder import METRICS, PREDICTIONS, ScoresFolder
 
 log = logging.getLogger(__name__)
+
+_HARDLY_ANY = 0.1  # share of the objects that are found
 
 
 @explained_os_errors()
@@ -47,12 +51,15 @@ def score(
     file = Path(predictions).expanduser()
     source = load(ScoringConfig, _stored_threshold(file), with_flags(overrides, {"path": data, "split": split}))
     folder = None if out is None else ScoresFolder(absolute(out), source.path, overwrite, with_predictions=False)
-    records = read_scored(source, needs_pixels=False).records
+    scored = read_scored(source, needs_pixels=False)
+    records = scored.records
     check_fields(records, source.eval)
 
     if own_frames := _frames_of_our_own(file, records):
         records = own_frames
     detections = read_results(file, records)
+    if not own_frames and source.split is None and share_of_objects_found(records, detections) < _HARDLY_ANY:
+        _check_other_splits(file, source, scored.splits[0])
     chosen = chosen_frames(replace(records, ids=np.arange(len(records))), source)  # whose ids say which they are
     records, detections = replace(chosen, ids=records.ids[chosen.ids]), [detections[frame] for frame in chosen.ids]
     with_results = np.array([len(found) > 0 for found in detections])
@@ -68,6 +75,22 @@ def score(
         gallery = 0 if records.faults.any() else source.eval.gallery
         folder.write(made_from(file, *source.path), metrics, records, diagnosis, gallery)
     return metrics
+
+
+def _check_other_splits(file: Path, source: ScoringConfig, scored: str) -> None:
+    """Results that give no folders fit any split whose files have the same names. Only their boxes can tell."""
+    data_set = DataSet(source.path[0], source)
+    for split in (split for split in data_set.contents.splits if split != scored):
+        try:
+            records = mapped_classes(data_set.records(split), source.class_map)
+            share = share_of_objects_found(records, read_results(file, records))
+        except UserError:
+            continue
+        if share > 3 * _HARDLY_ANY:
+            raise UserError(
+                f"{file} finds hardly any object of the split '{scored}', and {share:.0%} of those of '{split}', "
+                "whose files have the same names. Say which is meant with --split."
+            )
 
 
 def _stored_threshold(file: Path) -> dict[str, float]:

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from uavlit.config.schema import SourceConfig
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 
 ClassMap = Mapping[str, str | None]
 _USUAL_SPLITS = ("train", "val", "test", "trainval")  # each has its use, so it is no surprise that one is not read
-_NAMED = 5  # files, in a warning
+_CAUSES, _NAMED = 12, 5  # the most warnings about one data path, and the most files in each
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def read_scored(
 def _read(data_set: DataSet, splits: list[str]) -> list[Records]:
     """These splits. Says what else lies under the path, and why it is not used."""
     parts, contents = list(map(data_set.records, splits)), data_set.contents
-    warn_of(contents.problems)
+    _warn_of(contents.problems)
     for split in contents.splits:
         if split in contents.failures:
             log.warning("The split '%s' is not used, and could not be: %s", split, contents.failures[split])
@@ -81,12 +82,14 @@ def _read(data_set: DataSet, splits: list[str]) -> list[Records]:
     return parts
 
 
-def warn_of(problems: Iterable[Problem]) -> None:
+def _warn_of(problems: Iterable[Problem]) -> None:
     """One line for each cause."""
     files_by_cause = defaultdict(list)
     for problem in problems:
         files_by_cause[problem.message].append(problem.file)
-    for message, files in files_by_cause.items():
+    if len(files_by_cause) > _CAUSES:
+        log.warning("The data has %d kinds of problem. `uavlit inspect` lists all.", len(files_by_cause))
+    for message, files in islice(files_by_cause.items(), _CAUSES):
         more = " `uavlit inspect` lists all." if len(files) > _NAMED else ""
         log.warning("%s: %s.%s", some_of(files, _NAMED), message.rstrip("."), more)
 

@@ -202,6 +202,18 @@ def _likeliest(path: Path, field: str, readings: Readings, hits: Callable[[np.nd
     return distinct[best]
 
 
+def share_of_objects_found(records: Records, detections: list[Detections]) -> float:
+    """Of any class and at any score, in a sample of the frames."""
+    frames = np.flatnonzero(records.has_objects)
+    found = [
+        (pairwise_iou(records.boxes[records.span(frame)][:_EVIDENCE], detections[frame].boxes[:_EVIDENCE]) >= 0.5).any(
+            1
+        )
+        for frame in frames[:: len(frames) // 200 + 1]
+    ]
+    return float(np.concatenate(found).mean()) if found else 0.0
+
+
 def _hits(records: Records, boxes: np.ndarray, frames: np.ndarray, labels: np.ndarray | None = None) -> int:
     """How many of these results lie on an object, and are of its class if `labels` are given."""
     count = 0

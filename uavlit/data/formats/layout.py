@@ -6,7 +6,7 @@ from pathlib import Path
 
 from uavlit.data.reading.files import Files, by_folder
 from uavlit.data.reading.finding import home_of
-from uavlit.data.reading.kinds import PER_IMAGE_KINDS, Kind
+from uavlit.data.reading.kinds import LABEL_SUFFIXES, PER_IMAGE_KINDS, Kind
 from uavlit.data.reading.labels import Labels
 from uavlit.data.reading.pairing import Pairs
 from uavlit.data.reading.split_names import (
@@ -19,9 +19,8 @@ from uavlit.data.reading.split_names import (
     splits_of_folders,
 )
 from uavlit.errors import UserError, some_of
+from uavlit.io.images import is_image
 from uavlit.io.names import folded, folder_of, name_of, stem_of, suffix_of
-
-__all__ = ["UNSPLIT"]
 
 
 def whole_set_files(
@@ -38,12 +37,11 @@ def whole_set_files(
         return {given: own} | others
     if found := _in_usual_places(files, files.root, kind, suffix, is_wanted):
         return found
-    kinds = files.kinds(files.below(files.root, suffix))
-    if kind not in kinds.values() or PER_IMAGE_KINDS & set(files.kinds(files.below(files.root, ".txt")).values()):
-        return {}
-    if PER_IMAGE_KINDS & set(files.kinds(files.below(files.root, ".xml", ".json")).values()):
-        return {}
-    return {file: stem_of(file) for file in kinds if kinds[file] is kind and is_wanted(file)}
+    # Anywhere else such a file may be a copy for another tool. It counts unless the images have label files.
+    elsewhere = [file for file in files.of_kind(kind, files.below(files.root, suffix)) if files.kind(file) is kind]
+    if elsewhere and PER_IMAGE_KINDS.isdisjoint(files.kinds(files.below(files.root, *LABEL_SUFFIXES)).values()):
+        return {file: stem_of(file) for file in elsewhere if is_wanted(file)}
+    return {}
 
 
 def _in_usual_places(
@@ -61,9 +59,11 @@ def _in_usual_places(
     splits = splits_among(folders, [name for name in held if held[name]])
     if not any(held[name] for name in splits):
         return {}
+    named: dict[str, str] = {}
     for name in splits:
-        held[name] = held[name] or [file for file in files.inside(folders[name], suffix) if file in files.errors]
-    return {file: name if len(held[name]) == 1 else f"{name}-{stem_of(file)}" for name in splits for file in held[name]}
+        own = held[name] or [file for file in files.inside(folders[name], suffix) if file in files.errors]
+        named |= {file: name if len(own) == 1 else f"{name}-{stem_of(file)}" for file in own}
+    return named
 
 
 def grouped_by_split(named: dict[str, str]) -> dict[str, list[str]]:
@@ -105,7 +105,7 @@ class ImagesOfLabels:
     def in_use(self, label_files: list[str]) -> Iterator[str]:
         """A folder of label files none of which has an image, beside one that has, is left to the accounting."""
         with_images = {folder_of(file) for file in label_files if file in self._images_of}
-        if not with_images and not self._images_of and (images := self._files.images(self._files.root)):
+        if not self._images_of and (images := self._files.images(self._files.root)):
             raise UserError(
                 f"The labels in {self._files.root} match no image: {label_files[0]} needs an image of the same name, "
                 f"but the images are named like {images[0]}."
@@ -131,8 +131,10 @@ class ImagesOfLabels:
             labels.notes.append(self._notes[label_file])
 
     def _expected(self, label_file: str, written_name: str) -> str:
+        """Where its missing image would be."""
         file = Path(label_file)
-        name = name_of(written_name) if stem_of(written_name) == file.stem != written_name else f"{file.stem}.jpg"
+        is_its_name = is_image(written_name) and stem_of(written_name) == file.stem
+        name = name_of(written_name) if is_its_name else f"{file.stem}.jpg"
         for folder in file.parents:
             if folder.name.casefold() in LABEL_FOLDERS and folder.is_relative_to(self._files.root):
                 images = self._files.child(folder.parent, *IMAGE_FOLDERS) or folder.parent

@@ -43,12 +43,10 @@ class Mot:
 
     def read(self, files: Files) -> dict[str, Labels]:
         if files.path.is_file():
-            found = [str(files.path)] if files.path.name.lower() == "gt.txt" else []
-            files = files.at(_sequence_folder(files.path))
+            candidates, files = [str(files.path)], files.at(_sequence_folder(files.path))
         else:
-            found = [
-                file for file in files.below(files.root, ".txt") if file[-7:].lower().replace("\\", "/") == "/gt.txt"
-            ]
+            candidates = files.below(files.root, ".txt")
+        found = [file for file in candidates if name_of(file).lower() == "gt.txt"]
         splits = {}
         for split, label_files in layout.by_split_folder(files, found).items():
             splits[split] = labels = Labels(files.root)

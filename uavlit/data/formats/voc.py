@@ -64,7 +64,8 @@ class Voc:
                 raise UserError("this is not a VOC file, whose outer tag is <annotation>")
         except (UserError, OSError) as error:
             images.add_frame(labels, file)
-            return labels.reject_frame(str(error.strerror if isinstance(error, OSError) else error))
+            labels.reject_frame(str(error.strerror if isinstance(error, OSError) else error))
+            return
         fields = _fields(root, "size")
         size_wh = _size(fields)
         images.add_frame(labels, file, fields.get("filename", ""), size_wh)
@@ -73,7 +74,6 @@ class Voc:
                 self._add_object(labels, element)
             except WRONG_VALUE:
                 labels.reject_frame(f"object {number} needs a name and a bndbox with xmin, ymin, xmax and ymax")
-        return None
 
     def _add_object(self, labels: Labels, element: Element) -> None:
         fields = _fields(element, "bndbox", "robndbox")

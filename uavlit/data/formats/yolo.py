@@ -19,47 +19,40 @@ from uavlit.io.names import folder_of, name_of, stem_of
 from uavlit.io.text import read_lines
 
 _NOT_LABELS = ("classes.txt", "labels.txt", "readme.txt")
+_Images = list[str] | UserError  # of one split, or why they cannot be listed
 
 
 class Yolo:
     def read(self, files: Files) -> dict[str, Labels]:
         description = description_at(files, files.path)
         places = stated_splits(files, description)
-        if not places and files.path.is_file() and description.file is None:
+        if files.path.is_file() and description.file is None:
             if files.kind(str(files.path)) is not Kind.IMAGE_LIST:
                 return {}
             places = {split_in(files.path.stem) or UNSPLIT: [files.path]}
 
-        splits: dict[str, Labels] = {}
-        images: dict[str, list[str]] = {}
-        for split, where in places.items():
-            splits[split], images[split] = _new_split(files), []
-            with splits[split].reading():
-                images[split] = _images_at(files, where)
-        everything = sorted(set().union(*images.values())) if places else files.images(files.root)
-        pairs, label_files = _pairs(files, everything, is_whole_folder=not places or files.path.is_dir())
+        images = {split: _images_or_error(files, where) for split, where in places.items()}
+        stated = sorted({image for own in images.values() if isinstance(own, list) for image in own})
+        is_whole_folder = not places or files.path.is_dir()
+        pairs, label_files = _pairs(files, stated if places else files.images(files.root), is_whole_folder)
         if description.file is None and not _has_rows(files, pairs, label_files):
             return {}
-        if not places:
-            images = _unstated_splits(files, everything, pairs)
-            splits = {split: _new_split(files) for split in images}
-
+        images = images or _unstated_splits(files, pairs)
         description = description if description.file else _description_around(files)
         names = class_names(files, description, _class_list_folders(files, pairs))
-        for split, labels in splits.items():
+
+        splits = {}
+        for split, own in images.items():
+            if not own and split not in ("train", UNSPLIT):  # an empty val split is as good as none
+                continue
+            splits[split] = labels = Labels(files.root, normalised=True, drops_repeats=True)
             with labels.reading():
-                _add_frames(labels, images[split], pairs, label_files)
+                _add_frames(labels, own, pairs, label_files)
             if labels.frames:
                 labels.postponed = partial(_add_boxes, labels, names, description)
-        # An empty val or test split is as good as none. Without its train split, a set would be trained on another.
-        splits = {split: own for split, own in splits.items() if own.frames or own.failure or split == "train"}
-        for labels in list(splits.values())[:1]:
-            labels.notes += description.notes + pairs.notes
+        if splits:
+            next(iter(splits.values())).notes += description.notes + pairs.notes
         return splits
-
-
-def _new_split(files: Files) -> Labels:
-    return Labels(files.root, normalised=True, drops_repeats=True)
 
 
 def _description_around(files: Files) -> Description:
@@ -71,26 +64,32 @@ def _description_around(files: Files) -> Description:
     return Description()
 
 
-def _images_at(files: Files, places: list[Path] | UserError) -> list[str]:
+def _images_or_error(files: Files, places: list[Path] | UserError) -> _Images:
+    """Those in some folders and list files."""
     if isinstance(places, UserError):
-        raise places
+        return places
     images = []
-    for place in places:
-        if place.is_dir():
-            images += _without_extras(files, place, files.images(place))
-        else:
-            images += find_images(files, place, read_lines(place))
+    try:
+        for place in places:
+            if place.is_dir():
+                images += _without_extras(files, place, files.images(place))
+            else:
+                images += find_images(files, place, read_lines(place))
+    except UserError as error:
+        return error
     return sorted(set(images))
 
 
 def _without_extras(files: Files, folder: Path, images: list[str]) -> list[str]:
-    """Where a folder has both images/ and labels/, its other pictures are plots and the like."""
+    """Where the labelled images are in a folder called images, the pictures beside it are plots and the like."""
     inner = files.child(folder, "images")
-    if inner is None or not (
-        files.child(folder, "labels") or files.below(inner, ".txt") == files.below(folder, ".txt")
-    ):
+    if inner is None:
         return images
-    return [image for image in images if image.startswith(f"{inner}{os.sep}")]
+    start = f"{inner}{os.sep}"
+    others = [image for image in images if not image.startswith(start)]
+    if not files.child(folder, "labels") and paired(others, files.below(folder, ".txt"), across_folders=False).label_of:
+        return images
+    return [image for image in images if image.startswith(start)]
 
 
 def _pairs(files: Files, images: list[str], is_whole_folder: bool) -> tuple[Pairs, list[str]]:
@@ -108,19 +107,16 @@ def _pairs(files: Files, images: list[str], is_whole_folder: bool) -> tuple[Pair
 
 def _that_may_be_yolo(files: Files, texts: list[str]) -> list[str]:
     """Folder by folder. Where some hold another format and none holds this one, the empty files are the other's."""
-    groups = list(by_folder(file for file in texts if name_of(file).lower() not in _NOT_LABELS).values())
-    kinds = list(map(files.usual_kind, groups))
-    if Kind.YOLO not in kinds and LABEL_KINDS.intersection(kinds):
+    groups = by_folder(file for file in texts if name_of(file).lower() not in _NOT_LABELS)
+    kinds = {folder: files.usual_kind(group) for folder, group in groups.items()}
+    foreign = {folder for folder, kind in kinds.items() if kind in LABEL_KINDS and kind is not Kind.YOLO}
+    if foreign and Kind.YOLO not in kinds.values():
         return []
-    return [
-        file
-        for group, kind in zip(groups, kinds, strict=True)
-        if kind is Kind.YOLO or kind not in LABEL_KINDS
-        for file in group
-    ]
+    return [file for folder, group in groups.items() if folder not in foreign for file in group]
 
 
 def _has_labels_within(folder: Path, root: Path) -> bool:
+    """Whether the labels of a folder of images must lie below the root too, unlike those of a root in images/."""
     return folder.is_relative_to(root) and not any(part.casefold() in IMAGE_FOLDERS for part in root.parts)
 
 
@@ -128,8 +124,9 @@ def _mirrors(files: Files, folder: Path) -> list[Path]:
     """The folders whose paths have "labels" for one of the "images" in this one's, or for all."""
     parts = folder.parts
     places = [index for index, part in enumerate(parts) if part.casefold() in IMAGE_FOLDERS]
+    choices = {(index,) for index in places} | {tuple(places)}
     mirrors = []
-    for chosen in [[index] for index in places] + ([places] if len(places) > 1 else []):
+    for chosen in filter(None, choices):
         mirror = Path(*("labels" if index in chosen else part for index, part in enumerate(parts)))
         mirrors.append(files.in_any_case(mirror, Path(*parts[: chosen[0]])))
     return list(filter(None, [*mirrors, files.child(folder, "labels")]))
@@ -143,9 +140,9 @@ def _has_rows(files: Files, pairs: Pairs, label_files: list[str]) -> bool:
     return any(files.usual_kind(alike) is Kind.YOLO for alike in by_folder(label_files).values())
 
 
-def _unstated_splits(files: Files, images: list[str], pairs: Pairs) -> dict[str, list[str]]:
+def _unstated_splits(files: Files, pairs: Pairs) -> dict[str, _Images]:
     """By their folders, or else by Darknet's train.txt and the like."""
-    folders = by_folder(images)
+    folders = by_folder(files.images(files.root))
     labelled = set(map(folder_of, pairs.label_of)) or folders.keys()
     splits = splits_of_folders(files.root, folders, labelled) if folders else {}
     groups: dict[str, list[str]] = defaultdict(list)
@@ -154,11 +151,9 @@ def _unstated_splits(files: Files, images: list[str], pairs: Pairs) -> dict[str,
     if not groups:
         return {UNSPLIT: []}
     if UNSPLIT in groups and (lists := _image_lists(files)):
-        return {split: _images_at(files, [Path(lists[name])]) for name, split in by_split(lists).items()}
-    for split, own in groups.items():
-        top = Path(os.path.commonpath(set(map(folder_of, own))))
-        groups[split] = _without_extras(files, top, sorted(own))
-    return dict(groups)
+        return {split: _images_or_error(files, [Path(lists[name])]) for name, split in by_split(lists).items()}
+    tops = {split: Path(os.path.commonpath(set(map(folder_of, own)))) for split, own in groups.items()}
+    return {split: _without_extras(files, tops[split], sorted(own)) for split, own in groups.items()}
 
 
 def _image_lists(files: Files) -> dict[str, str]:
@@ -172,12 +167,15 @@ def _class_list_folders(files: Files, pairs: Pairs) -> list[Path]:
     return sorted({files.root} | folders | above)
 
 
-def _add_frames(labels: Labels, images: list[str], pairs: Pairs, label_files: list[str]) -> None:
+def _add_frames(labels: Labels, images: _Images, pairs: Pairs, label_files: list[str]) -> None:
+    if isinstance(images, UserError):
+        raise images
     if not images and label_files and not pairs.label_of:
         raise UserError(f"The labels in {labels.root} match no image: there is none for {label_files[0]} and its like.")
     matched = [pairs.label_of.get(image) for image in images]
     if images and not any(matched) and any(map(os.path.exists, images)):
-        strays = sorted(set(label_files) - set(pairs.label_of.values()), key=lambda file: bool(split_in(stem_of(file))))
+        strays = sorted(set(label_files) - set(pairs.label_of.values()))
+        strays = [file for file in strays if not split_in(stem_of(file))]  # train.txt is a list of images
         found = f"{strays[0]} is there" if strays else "there are no label files"
         raise UserError(
             f"The labels in {labels.root} match no image: {images[0]} needs {stem_of(images[0])}.txt, beside it or in "

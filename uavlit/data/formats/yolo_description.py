@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -10,10 +11,11 @@ from typing import Any
 from uavlit.config.recipes import MAX_YAML_BYTES, read_yaml
 from uavlit.data.reading.files import Files
 from uavlit.data.reading.split_names import by_split
+from uavlit.data.reading.values import WRONG_VALUE, whole_number
 from uavlit.data.records import Problem
 from uavlit.errors import UserError, some_of
 from uavlit.io.names import name_of, parts_of, stem_of, suffix_of
-from uavlit.io.text import read_lines, read_text
+from uavlit.io.text import read_json, read_lines, read_text
 
 _SUFFIXES = (".yaml", ".yml", ".data")
 _SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
@@ -134,9 +136,13 @@ def class_names(files: Files, description: Description, folders: list[Path]) -> 
     if description.is_darknet and stated:
         lists = []
     else:
-        lists = [file for folder in folders for file in files.inside(folder, ".names")]
+        lists = [file for folder in folders for file in files.inside(folder, ".names", ".labels")]
     lists += [str(file) for folder in folders if (file := files.child(folder, "classes.txt"))]
     listed = {file: names for file in lists if (names := dict(enumerate(read_lines(file))))}
+    if noted := _label_studio_names(files):
+        # Its classes.txt has the same names without their ids, which need not count from 0.
+        listed = {file: names for file, names in listed.items() if list(names.values()) != list(noted.values())}
+        listed[str(files.root / "notes.json")] = noted
     for (first, first_names), (second, second_names) in combinations(_distinct(listed).items(), 2):
         if differing := _differing(first_names, second_names):
             raise UserError(_disagreement(first, first_names, second, second_names, differing[0]))
@@ -166,9 +172,18 @@ def _stated_names(files: Files, description: Description) -> dict[int, str]:
         raise UserError(f"{file}: names must be a list of class names, or a map from id to name.") from None
 
 
+def _label_studio_names(files: Files) -> dict[int, str]:
+    notes = files.child(files.root, "notes.json")
+    with suppress(UserError, *WRONG_VALUE):  # anyone may keep notes
+        categories = read_json(notes)["categories"] if notes else []
+        return {whole_number(category["id"]): category["name"].strip() for category in categories}
+    return {}
+
+
 def _distinct(listed: dict[str, dict[int, str]]) -> dict[str, dict[int, str]]:
     """LabelImg leaves a copy in every folder."""
-    return {file: listed[file] for file in {tuple(names.values()): file for file, names in listed.items()}.values()}
+    file_of = {tuple(names.items()): file for file, names in listed.items()}
+    return {file: listed[file] for file in file_of.values()}
 
 
 def _differing(first: dict[int, str], second: dict[int, str]) -> list[int]:

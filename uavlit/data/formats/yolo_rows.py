@@ -36,9 +36,8 @@ def add_boxes(labels: Labels, has_keypoints: bool) -> None:
         if (table := _plain_table(rows)) is not None:
             labels.add_boxes(start + owners, lines, table[:, 0], from_cxcywh(table[:, 1:5]))
         else:
-            parsed = list(
-                filter(None, map(_parsed, [labels] * len(rows), (start + owners).tolist(), lines.tolist(), rows))
-            )
+            places = zip((start + owners).tolist(), lines.tolist(), rows, strict=True)
+            parsed = [row for frame, line, text in places if (row := _parsed(labels, frame, line, text))]
             _add(labels, [row for row in parsed if len(row.values) <= 5], are_boxes=True)
             long_rows += [row for row in parsed if len(row.values) > 5]
     if long_rows:
@@ -88,16 +87,17 @@ def _add_long_rows(labels: Labels, rows: list[_Row], has_keypoints: bool) -> Non
         message = "its rows and their like are read as a box and keypoints. State their kpt_shape in a data.yaml"
         labels.problems.append(Problem(str(file), None, message))
     if has_keypoints:
-        return _add(labels, rows, are_boxes=True)
+        _add(labels, rows, are_boxes=True)
+        return
     # Ultralytics writes a confidence and then a track id, if it has them. A polygon's values come in pairs.
     lasts = [row.values[-1] for row in rows]
     ends_with_id = all(last.is_integer() for last in lasts) and (max(lasts) > 1 or len(rows) > 2)
     trimmed = []
     for row in rows:
-        extras = 1 if len(row.values) % 2 else 2 if ends_with_id else 0
+        extras = len(row.values) % 2 or (2 if ends_with_id else 0)
         trimmed.append(row._replace(values=row.values[: len(row.values) - extras]))
     _add(labels, [row for row in trimmed if len(row.values) == 4], are_boxes=True)
-    return _add(labels, [row for row in trimmed if len(row.values) > 4], are_boxes=False)
+    _add(labels, [row for row in trimmed if len(row.values) > 4], are_boxes=False)
 
 
 def _look_like_keypoints(rows: list[_Row]) -> bool:

@@ -141,6 +141,8 @@ def _of_text(file: str) -> Kind:
         return Kind.IMAGE_LIST
     if row.startswith("imagesource:"):
         return Kind.DOTA
+    if is_image(row.split()[0]) and any(letter.isdigit() for letter in row.split(maxsplit=1)[-1]):
+        return Kind.PIXEL_ROWS  # an image's name, and then its boxes
     return _of_row(fields_of(row), name_of(folder_of(file)).lower())
 
 

@@ -73,15 +73,14 @@ class Labels:
     ) -> None:
         """To the frame added last. `box` is left, top, right, bottom. `label` is a name, or an id in `classes`."""
         left, top, right, bottom = box
+        if not (label.strip() if isinstance(label, str) else 0 <= label < 2**53):
+            self.reject_frame(f"a box has the class '{label}', which is neither a name nor an id", line)
+            return
         if isinstance(label, str):
-            if not label.strip():
-                return self.reject_frame("a box has no class name", line)
             label = self._named.setdefault(label.strip(), -1 - len(self._named))
-        elif not 0 <= label < 2**53:
-            return self.reject_frame(f"a box has the class id {label}", line)
         if pose:
             self.poses[len(self._rows) // _COLUMNS] = pose
-        return self._rows.fromlist([len(self.frames) - 1, line, label, ignored, left, top, right, bottom])
+        self._rows.fromlist([len(self.frames) - 1, line, label, ignored, left, top, right, bottom])
 
     def add_boxes(self, frames: np.ndarray, lines: np.ndarray, class_ids: np.ndarray, boxes: np.ndarray) -> None:
         """Those of any frames, at once."""

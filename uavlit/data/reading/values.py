@@ -65,7 +65,7 @@ def is_true(value: Any) -> bool:
 def ignored_and_pose(attributes: Mapping[str, Any]) -> tuple[bool, str]:
     """What a box's attributes say of it."""
     pose = attributes.get("pose")
-    is_ignored = any([attributes[flag] in _TRUE for flag in _IGNORE_FLAGS if flag in attributes])  # noqa: C419  (faster)
+    is_ignored = any(map(is_true, map(attributes.get, _IGNORE_FLAGS)))
     return is_ignored, pose_name(pose) if isinstance(pose, str) else ""
 
 
