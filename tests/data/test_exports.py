@@ -80,6 +80,17 @@ def test_label_studios_own_class_ids_and_roboflows_list_for_darknet(tmp_path):
     assert boxes_of(read(tmp_path), 0)[0][0] == "car"
 
 
+def test_cvats_yolo_export_without_its_images(tmp_path):
+    WRITERS["yolo"][3](tmp_path / "set", FRAMES)
+    (tmp_path / "images").mkdir()
+    for image in list(tmp_path.rglob("*.jpg")):
+        image.rename(tmp_path / "images" / image.name)
+    with pytest.raises(UserError, match="Export the set with its images"):
+        read(tmp_path / "set")
+    (tmp_path / "images").rename(tmp_path / "set/images")
+    assert boxes_of(read(tmp_path / "set"), 0) == FIRST.named_boxes
+
+
 def test_flights_are_not_taken_for_splits(tmp_path):
     for folder, frames in {"park": FRAMES[:3], "river": FRAMES[3:5], "test_flight": FRAMES[5:]}.items():
         flat_yolo(tmp_path, frames, f"images/{folder}", f"labels/{folder}")

@@ -69,15 +69,15 @@ def recognise(files: Files, readers: Mapping[str, Reader]) -> Reading:
 
 
 def _fullest_reading(files: Files, readers: Mapping[str, Reader]) -> Reading | None:
-    """The first that labels at least half as many images as any other."""
+    """The first that labels more than half as many images as any other."""
     readings = []
     for name, reader in readers.items():
         if splits := reader.read(files):
             readings.append(reading := Reading(name, splits))
-            if files.path.is_file() or 2 * len(_labelled(reading)) >= max(1, len(files.images(files.root))):
+            if files.path.is_file() or 2 * len(_labelled(reading)) > len(files.images(files.root)):
                 break  # no other can have twice as many
-    counts = [len(_labelled(reading)) for reading in readings]
-    return next((reading for reading, count in zip(readings, counts, strict=True) if 2 * count >= max(counts)), None)
+    most = max((len(_labelled(reading)) for reading in readings), default=0)
+    return next((reading for reading in readings if 2 * len(_labelled(reading)) > most or not most), None)
 
 
 def _labelled(reading: Reading) -> list[str]:

@@ -45,11 +45,11 @@ def _add_file(labels: Labels, files: Files, images: layout.ImagesOfLabels, file:
         return
 
     named, by_stem = os.path.normpath(f"{folder_of(file)}/{written}"), images.candidates(file)
-    if files.has(named) and not by_stem:
+    if files.has(named) and (not by_stem or named in by_stem):
         labels.add_frame(named, file, size_wh=size_wh)
     else:
         images.add_frame(labels, file, written, size_wh)
-        if files.has(named) and named not in by_stem:
+        if files.has(named):
             labels.reject_frame(f"it is named after {by_stem[0]}, but its imagePath is {written}. Correct one of them")
     for number, shape in enumerate(shapes, 1):
         try:

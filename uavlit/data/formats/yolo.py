@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -39,7 +40,7 @@ class Yolo:
             return {}
         images = images or _unstated_splits(files, pairs)
         description = description if description.file else _description_around(files)
-        names = class_names(files, description, _class_list_folders(files, pairs))
+        names = class_names(files, description, _and_above(files, map(folder_of, pairs.label_of.values())))
 
         splits = {}
         for split, own in images.items():
@@ -74,10 +75,21 @@ def _images_or_error(files: Files, places: list[Path] | UserError) -> _Images:
             if place.is_dir():
                 images += _without_extras(files, place, files.images(place))
             else:
-                images += find_images(files, place, read_lines(place))
+                images += _listed_images(files, place)
     except UserError as error:
         return error
     return sorted(set(images))
+
+
+def _listed_images(files: Files, listing: Path) -> list[str]:
+    rows = read_lines(listing)
+    images = find_images(files, listing, rows)
+    if images and not any(map(files.has, images)):
+        raise UserError(
+            f"None of the images that {listing} lists is there, such as {rows[0]}. Export the set with its images, or "
+            "put them beside their label files."
+        )
+    return images
 
 
 def _without_extras(files: Files, folder: Path, images: list[str]) -> list[str]:
@@ -150,21 +162,25 @@ def _unstated_splits(files: Files, pairs: Pairs) -> dict[str, _Images]:
         groups[split] += folders[folder]
     if not groups:
         return {UNSPLIT: []}
-    if UNSPLIT in groups and (lists := _image_lists(files)):
+    if UNSPLIT in groups and (lists := _image_lists(files, folders)):
         return {split: _images_or_error(files, [Path(lists[name])]) for name, split in by_split(lists).items()}
     tops = {split: Path(os.path.commonpath(set(map(folder_of, own)))) for split, own in groups.items()}
     return {split: _without_extras(files, tops[split], sorted(own)) for split, own in groups.items()}
 
 
-def _image_lists(files: Files) -> dict[str, str]:
-    named = (file for file in files.inside(files.root, ".txt") if split_in(stem_of(file)))
+def _image_lists(files: Files, image_folders: Iterable[str]) -> dict[str, str]:
+    """By stem. They lie among the images, or in a folder above them."""
+    top = os.path.commonpath(list(image_folders))
+    texts = [file for folder in _and_above(files, [top]) for file in files.inside(folder, ".txt")]
+    named = (file for file in texts if split_in(stem_of(file)))
     return {stem_of(file): file for file in named if files.kind(file) is Kind.IMAGE_LIST}
 
 
-def _class_list_folders(files: Files, pairs: Pairs) -> list[Path]:
-    folders = {Path(folder) for folder in set(map(folder_of, pairs.label_of.values()))}
-    above = {parent for folder in folders for parent in folder.parents if parent.is_relative_to(files.root)}
-    return sorted({files.root} | folders | above)
+def _and_above(files: Files, folders: Iterable[str]) -> list[Path]:
+    """These folders, and those that hold them, up to the root."""
+    own = set(map(Path, set(folders)))
+    above = {parent for folder in own for parent in folder.parents if parent.is_relative_to(files.root)}
+    return sorted({files.root} | own | above)
 
 
 def _add_frames(labels: Labels, images: _Images, pairs: Pairs, label_files: list[str]) -> None:
@@ -173,7 +189,7 @@ def _add_frames(labels: Labels, images: _Images, pairs: Pairs, label_files: list
     if not images and label_files and not pairs.label_of:
         raise UserError(f"The labels in {labels.root} match no image: there is none for {label_files[0]} and its like.")
     matched = [pairs.label_of.get(image) for image in images]
-    if images and not any(matched) and any(map(os.path.exists, images)):
+    if images and not any(matched):
         strays = sorted(set(label_files) - set(pairs.label_of.values()))
         strays = [file for file in strays if not split_in(stem_of(file))]  # train.txt is a list of images
         found = f"{strays[0]} is there" if strays else "there are no label files"

@@ -1,5 +1,6 @@
 """Compares what lies under a data path with what its reader used, and says why each of the other files was not."""
 
+import heapq
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -8,7 +9,15 @@ from pathlib import Path
 
 from uavlit.data.reading.files import Files
 from uavlit.data.reading.finding import home_of
-from uavlit.data.reading.kinds import BY_SUFFIX, LABEL_KINDS, LABEL_SUFFIXES, READ_KINDS, WHOLE_SET_KINDS, Kind
+from uavlit.data.reading.kinds import (
+    BY_SUFFIX,
+    FOREIGN_KINDS,
+    LABEL_KINDS,
+    LABEL_SUFFIXES,
+    READ_KINDS,
+    WHOLE_SET_KINDS,
+    Kind,
+)
 from uavlit.data.reading.labels import Labels
 from uavlit.data.reading.pairing import paired, place_of
 from uavlit.data.records import Problem
@@ -33,35 +42,45 @@ def account(files: Files, splits: Mapping[str, Labels]) -> list[Problem]:
     if not media and not strays:
         return []
     links = _links_to(used, [*media, *strays])
+    media = [file for file in media if file not in links]
     strays = {file: kind for file, kind in strays.items() if file not in links}
 
     image_of = _images_of(strays, list(filter(is_image, present)))
     _reject_doubtful_backgrounds(splits.values(), strays, image_of)
-    in_no_split, has_labels = f"in none of the splits ({some_of(splits, 6)})", set(image_of.values())
-    problems = [
-        Problem(file, None, _media_reason(file, file in has_labels, in_no_split)) for file in media if file not in links
-    ]
-    own_kinds = {files.kind(file) for file in sorted(label_files)[:10]} & READ_KINDS
-    for file, kind in strays.items():
+    in_no_split = f"in none of the splits ({some_of(splits, 6)})"
+    own_kinds = {files.kind(file) for file in heapq.nsmallest(10, label_files)} & READ_KINDS
+    foreign = {file for file, kind in strays.items() if kind in LABEL_KINDS and own_kinds and kind not in own_kinds}
+    label_of = {image: file for file, image in image_of.items()}
+
+    def of_media(file: str) -> str:
+        if file not in label_of:
+            return why_unreadable(file) or "the splits have no labels for it"
+        return (
+            "its labels are in another format than the set's" if label_of[file] in foreign else f"it is {in_no_split}"
+        )
+
+    def of_label_file(file: str, kind: Kind) -> str:
         if kind is Kind.DAMAGED:
-            reason = files.errors.get(file, "it cannot be parsed").removeprefix(file).strip(":,. ")
-        elif kind in LABEL_KINDS and kind not in READ_KINDS:
-            reason = f"it holds {kind}, which uavlit does not read"
-        elif kind in LABEL_KINDS and own_kinds and kind not in own_kinds:
-            reason = f"it holds {kind}, and the set is read from {some_of(sorted(own_kinds))}"
-        elif file in image_of:
-            reason = "its image has another label file" if image_of[file] in used else f"its image is {in_no_split}"
-        else:
-            reason = f"it is {in_no_split}" if kind in WHOLE_SET_KINDS else "it matches no image"
-        problems.append(Problem(file, None, f"this label file is not used: {reason}"))
-    return problems
+            return files.errors.get(file, "it cannot be parsed").removeprefix(file).strip(":,. ")
+        if kind in FOREIGN_KINDS:
+            return f"it holds {kind}, which uavlit does not read"
+        if file in foreign:
+            return f"it holds {kind}, and the set is read from {some_of(sorted(own_kinds))}"
+        if file in image_of:
+            return "its image has another label file" if image_of[file] in used else f"its image is {in_no_split}"
+        return f"it is {in_no_split}" if kind in WHOLE_SET_KINDS else "it matches no image"
+
+    problems = [Problem(file, None, f"this {_noun(file)} is not used: {of_media(file)}") for file in media]
+    return problems + [
+        Problem(file, None, f"this label file is not used: {of_label_file(file, kind)}")
+        for file, kind in strays.items()
+    ]
 
 
-def _media_reason(file: str, has_labels: bool, in_no_split: str) -> str:
-    if unreadable := why_unreadable(file):
-        return f"this file is not used: {unreadable}"
-    reason = f"it is {in_no_split}" if has_labels else "the splits have no labels for it"
-    return f"this {'video' if is_video(file) else 'image'} is not used: {reason}"
+def _noun(file: str) -> str:
+    if is_image(file):
+        return "image"
+    return "video" if is_video(file) else "file"
 
 
 def _present(files: Files, used: set[str]) -> list[str]:

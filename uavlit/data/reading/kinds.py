@@ -60,6 +60,7 @@ WHOLE_SET_KINDS = {Kind.COCO, Kind.CVAT, Kind.LABEL_STUDIO}
 PER_IMAGE_KINDS = {Kind.CREATE_ML, Kind.LABELME, Kind.VISDRONE, Kind.VOC, Kind.YOLO}
 READ_KINDS = WHOLE_SET_KINDS | PER_IMAGE_KINDS | {Kind.ANTI_UAV, Kind.MOT}
 LABEL_KINDS = set(Kind) - {Kind.ARCHIVE, Kind.DAMAGED, Kind.EMPTY, Kind.IMAGE_LIST, Kind.RESULTS, Kind.UNKNOWN}
+FOREIGN_KINDS = LABEL_KINDS - READ_KINDS
 
 BY_SUFFIX = {
     **dict.fromkeys([".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar"], Kind.ARCHIVE),

@@ -68,7 +68,8 @@ def _pair_by_stem_alone(pairs: Pairs, images: Collection[str], lone_images: list
         shared = common_tail(label_way[::-1], image_way[::-1])  # of their starts
         lies_above = shared == len(label_way)
         label_split, image_split = split_in("/".join(label_way[shared:])), split_in("/".join(image_way[shared:]))
-        if lies_above or (is_only_rule and label_split in (None, image_split)):
+        splits_differ = label_split and image_split and label_split != image_split
+        if lies_above or (is_only_rule and not splits_differ):
             pairs.label_of[image] = file
             if not (lies_above and is_only_rule):
                 message = f"this is taken for the labels of {image} by its name alone, as the folders differ"

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from uavlit.data.reading.files import Files
-from uavlit.data.reading.kinds import BY_SUFFIX, LABEL_KINDS, LABEL_SUFFIXES, PER_IMAGE_KINDS, READ_KINDS, Kind
+from uavlit.data.reading.kinds import BY_SUFFIX, FOREIGN_KINDS, LABEL_SUFFIXES, PER_IMAGE_KINDS, READ_KINDS, Kind
 from uavlit.errors import UserError
 from uavlit.io.images import is_image
 from uavlit.io.listing import why_unreadable
@@ -16,7 +16,7 @@ _EXPORT = (
 
 def foreign_labels(files: Files) -> dict[str, Kind]:
     """The label files of formats that uavlit does not read."""
-    return {file: kind for file, kind in _kinds(files).items() if kind in LABEL_KINDS - READ_KINDS}
+    return {file: kind for file, kind in _kinds(files).items() if kind in FOREIGN_KINDS}
 
 
 def refusal(files: Files) -> UserError:
