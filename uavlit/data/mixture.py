@@ -8,11 +8,11 @@ import numpy as np
 
 from uavlit.config.card import ModelCard, ScoredSet
 from uavlit.config.schema import READING_KEYS, DataConfig, SourceConfig
-from uavlit.data import formats, splits
+from uavlit.data import splits
 from uavlit.data.leaks import check_apart, check_not_seen, warn_of_kinship
 from uavlit.data.records import Records, class_positions, concatenated
 from uavlit.data.seen import Seen, packed
-from uavlit.data.sources import chosen_frames, read_scored, read_training
+from uavlit.data.sources import chosen_frames, data_sets_of, read_scored, read_training
 from uavlit.data.split_file import Split, found_again
 from uavlit.data.subsets import sized, without_poses
 from uavlit.errors import UserError, some_of
@@ -78,7 +78,7 @@ def read_scored_sets(config: DataConfig) -> Mixture:
 def read_own_test_split(config: DataConfig, mixture: Mixture) -> Records | None:
     """That of the training source, if it has one."""
     source = SourceConfig.model_validate(config.training_source.model_dump(exclude=_CHOOSING_KEYS))
-    if not source.path or not all("test" in formats.recognise(path, source)[1] for path in source.path):
+    if not source.path or not all("test" in data_set.contents.splits for data_set in data_sets_of(source)):
         return None
     records = read_scored(source, "test").records
     check_apart(mixture.train, records, "the test split")
