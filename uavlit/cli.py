@@ -23,7 +23,8 @@ class _Parser(argparse.ArgumentParser):
         raise UserError(f"{message}. See '{self.prog} --help'.")
 
 
-def _parser() -> _Parser:
+def _parser() -> tuple[_Parser, dict[str, set[str]]]:
+    """With the flags of each command."""
     parser = _Parser(prog="uavlit", description="Train detectors of tiny objects in UAV imagery.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"uavlit {uavlit.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
@@ -56,11 +57,14 @@ def _parser() -> _Parser:
         },
     )
 
+    flags: dict[str, set[str]] = {}
+
     def command(name: str, summary: str, *options: tuple[str, Any]) -> None:
         epilog = _KEYS_HELP if name in _TAKE_KEYS else None
         subparser = commands.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
         for flag, settings in options:
             subparser.add_argument(flag, **settings)
+        flags[name] = {"--help", *(flag for flag, _ in options if flag.startswith("--"))}
 
     command("fit", "train a detector", config, out, resume, overwrite)
     command("validate", "score a detector, and show where it fails", ckpt, data, split, page, device, overwrite, allow)
@@ -143,17 +147,17 @@ def _parser() -> _Parser:
         ("--out", {"metavar": "FILE", "help": "default: in the folder; for several, in the current one"}),
         overwrite,
     )
-    return parser
+    return parser, flags
 
 
 def _parsed(words: Sequence[str]) -> dict[str, Any]:
     """A command's own options, and every other `--key VALUE` as an override."""
-    parser = _parser()
+    parser, flags = _parser()
     if not words or words[0] not in _TAKE_KEYS:
-        if words and not words[0].startswith("-") and words[0] not in (commands := _commands(parser)):
-            raise UserError(f"There is no command '{words[0]}'. {suggestion(words[0], commands)}")
+        if words and not words[0].startswith("-") and words[0] not in flags:
+            raise UserError(f"There is no command '{words[0]}'. {suggestion(words[0], flags)}")
         return vars(parser.parse_args(words or ["--help"]))
-    own_flags = {flag for action in _commands(parser)[words[0]]._actions for flag in action.option_strings}
+    own_flags = flags[words[0]]
     own, texts, rest = [], {}, iter(words)
     for word in rest:
         flag, has_value, value = word.partition("=")
@@ -165,10 +169,6 @@ def _parsed(words: Sequence[str]) -> dict[str, Any]:
             raise UserError(f"{flag} is not an option, or is a key without a value. {suggestion(flag, own_flags)}")
     arguments = vars(parser.parse_args(own))
     return arguments | {"overrides": {key: _value(key, text) for key, text in texts.items()}}
-
-
-def _commands(parser: argparse.ArgumentParser) -> Any:
-    return parser._actions[-1].choices
 
 
 def _value(key: str, text: str) -> Any:

@@ -188,7 +188,8 @@ def test_lightnings_parts_work_from_a_recipe(spots, tmp_path):
     assert uavlit.load(checkpoint).classes == ("spot",)
     rows = rows_of(tmp_path / "run/lightning_logs/version_0/metrics.csv")
     assert [float(row["step"]) for row in rows if row["train/lr"]] == [2, 4, 6, 8, 10, 12]
-    assert torch.load(tmp_path / "run/last.ckpt")["tally"]["batches"] == 24
+    # Two batches to a step, but for the last of each epoch, where Lightning steps with what it has.
+    assert torch.load(tmp_path / "run/last.ckpt")["tally"]["batches"] == 22
 
 
 def test_an_optimiser_of_torchs_follows_the_schedule(spots, tmp_path):

@@ -15,7 +15,7 @@ from uavlit.inference.loading import load_trained
 from uavlit.io.thermal import ThermalRange, to_eight_bits
 
 
-@dataclass(frozen=True)
+@dataclass
 class Found:
     """The objects in one frame, the surest first."""
 

@@ -69,7 +69,6 @@ class Video:
             self._container = av.open(
                 self._source if is_stream else f"file:{self._source}",  # or a colon in a name starts a protocol
                 timeout=TIMEOUT_SECONDS if is_stream else None,
-                metadata_errors="replace",
             )
         except av.FFmpegError as error:  # whose text has the whole address
             raise UserError(f"Cannot open {self.name} as a video or a stream: {error.strerror}.") from None
@@ -169,7 +168,7 @@ class Video:
                     read_up_to = max(read_up_to or 0, packet.pos) + packet.size
                 ticks = (packet.pts or packet.dts or 0) + (packet.duration or 0)
                 self._end_seconds = max(self._end_seconds, float(ticks * (packet.time_base or 0)))
-                if packet.stream.index == self._stream.index:
+                if packet.stream_index == self._stream.index:
                     if packet.is_corrupt:
                         self._damaged_at.append(self._seconds)
                     self._packets_read += 1

@@ -10,13 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from uavlit.boxes import IGNORE
+from uavlit.models.precision import without_autocast
 
 
 def flat_outputs(layer: nn.Module, features: Tensor) -> Tensor:
     """(B, cells, channels) from a head's last layer, in float32."""
     if layer.training:
         return layer(features).flatten(2).transpose(1, 2).float()
-    with torch.autocast(features.device.type, enabled=False):  # bfloat16 has too few values to rank detections by
+    with without_autocast(features.device):  # bfloat16 has too few values to rank detections by
         return layer(features.to(next(layer.parameters()).dtype)).flatten(2).transpose(1, 2).float()
 
 

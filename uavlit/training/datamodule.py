@@ -26,7 +26,7 @@ from uavlit.inference.labelled import Frames
 from uavlit.models.checkpoint import read_checkpoint
 from uavlit.training import resources
 from uavlit.training.cuda.transfer import copied_on_own_stream
-from uavlit.training.loaders import Epochs, FrameLoader, endless_batches
+from uavlit.training.loaders import Epochs, FrameLoader, endless_batches, frame_caches
 
 log = logging.getLogger(__name__)
 
@@ -80,17 +80,11 @@ class DetectionDataModule(LightningDataModule):
             raise UserError("There is no training data. Set data.real.path, for example with --data.real.path FOLDER.")
         card = self._card()
         zoom = card.zoom if card else chosen_zoom(self.config, self.mixture)
-        machine_share = 1 / (self.trainer.num_devices if self.trainer else 1)
-        cache_mb = self.config.cache_mb
-        cache = resources.cache_bytes(machine_share) if cache_mb is None else int(cache_mb * 2**20 * machine_share)
-        stream = Stream(self.mixture, self.config, self.seed, self.config.batch_size // processes, cache, zoom)
+        on_gpu = self._device().type == "cuda"
+        workers, cache_bytes = self._workers_and_cache(on_gpu)
+        stream = Stream(self.mixture, self.config, self.seed, self.config.batch_size // processes, cache_bytes, zoom)
 
         self.teardown()
-        on_gpu = self._device().type == "cuda"
-        workers = self.config.workers
-        workers = (
-            resources.loader_workers(resources.usable_cpus() * machine_share, on_gpu) if workers is None else workers
-        )
         rank = self.trainer.global_rank if self.trainer else 0
         groups_done, skipped = divmod(self._batches_taken, stream.batches_per_group)
         first_group = self._first_group + groups_done * processes + rank
@@ -101,6 +95,15 @@ class DetectionDataModule(LightningDataModule):
             return next(batches)
 
         return Epochs(next_batch, math.ceil(stream.samples_per_epoch / self.config.batch_size))
+
+    def _workers_and_cache(self, on_gpu: bool) -> tuple[int, int]:
+        """This process's loader workers, and the bytes of each of its frame caches."""
+        machine_share = 1 / (self.trainer.num_devices if self.trainer else 1)
+        workers, cache_mb = self.config.workers, self.config.cache_mb
+        if workers is None:
+            workers = resources.loader_workers(resources.usable_cpus() * machine_share, on_gpu)
+        cache_bytes = resources.cache_bytes() if cache_mb is None else cache_mb * 2**20
+        return workers, int(cache_bytes * machine_share / frame_caches(workers))
 
     def val_dataloader(self) -> FrameLoader | list[FrameLoader]:
         return self._frames("val", self.mixture.val) if len(self.mixture.val) else []

@@ -26,6 +26,11 @@ from uavlit.io.thermal import ThermalRange
 WORKER_START = "fork" if sys.platform == "linux" else "loky"
 
 
+def frame_caches(workers: int) -> int:
+    """How many a training process has. Only forked workers share its own."""
+    return 1 if WORKER_START == "fork" else 1 + workers
+
+
 def endless_batches(
     stream: Stream, first_group: int, step: int, skipped: int, workers: int, pin_memory: bool
 ) -> Generator[Batch, None, None]:

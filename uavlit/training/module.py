@@ -27,6 +27,7 @@ from uavlit.models.checkpoint import header, read_checkpoint
 from uavlit.models.necks.fusion import fusion_weights
 from uavlit.models.network import Network, channels_last
 from uavlit.models.parts import new_loss, new_network
+from uavlit.models.precision import without_autocast
 from uavlit.training import checkpoints
 from uavlit.training.cuda.captured_step import CapturedStep
 from uavlit.training.cuda.fusing import can_fuse, fuse_norms
@@ -177,7 +178,7 @@ class DetectionModule(LightningModule):
     def _losses(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """The loss to descend, and its terms."""
         outputs = self.network.raw_outputs(images)
-        with torch.autocast("cpu" if images.is_meta else images.device.type, enabled=False):
+        with without_autocast(images.device):
             named = self.loss(outputs, targets, images.shape[1])
         self._term_names, terms = list(named), torch.stack(list(named.values()))
         is_summed = getattr(self.loss, "is_summed_over_batch", False)

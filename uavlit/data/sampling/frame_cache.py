@@ -12,7 +12,7 @@ from uavlit.io.thermal import ThermalRange
 
 
 class FrameCache:
-    """Decoded frames at the given sizes, in memory that all loader workers share.
+    """Decoded frames at the given sizes, in memory that all forked loader workers share.
 
     Frames are drawn in a shuffled order, so none is likelier to be needed soon than another. The first ones that fit
     therefore keep their places for good, and memory is flat from the start.
@@ -24,6 +24,10 @@ class FrameCache:
         self._offsets = offsets[offsets <= limit_bytes]
         self._pixels = RawArray(ctypes.c_uint8, int(self._offsets[-1]))
         self._filled = RawArray(ctypes.c_bool, len(self._offsets) - 1)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """A worker that is not forked starts an empty cache of its own."""
+        return FrameCache, (self.records, self.sizes, self.thermal_range, self.bytes)
 
     @property
     def bytes(self) -> int:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uavlit.errors import UserError, suggestion
+from uavlit.io.process import environment, unless_set
 
 
 class TimmBackbone(nn.Module):
@@ -18,7 +19,8 @@ class TimmBackbone(nn.Module):
     deviation: Tensor
 
     def __init__(self, name: str, strides: Sequence[int], pretrained: bool, arguments: Mapping[str, Any]) -> None:
-        import timm
+        with environment(unless_set({"HF_HUB_DISABLE_TELEMETRY": "1"})):  # which is read on import
+            import timm
 
         super().__init__()
         if not timm.is_model(name) and ":" not in name:

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from uavlit.models.blocks import Conv
+from uavlit.models.precision import without_autocast
 
 
 class Join(nn.Module):
@@ -21,7 +22,7 @@ class Join(nn.Module):
         # Weighting before upsampling gives the same on a quarter of the cells. The product is taken in float32, as
         # bfloat16 cannot tell a weight of 1.003 from 1.
         weighted = (lateral * self.fusion).to(lateral.dtype)
-        with torch.autocast(weighted.device.type, enabled=False):  # which would upsample in float32
+        with without_autocast(weighted.device):  # which would upsample in float32
             return functional.interpolate(weighted, scale_factor=2.0)
 
 

@@ -1,10 +1,12 @@
 """The forward and backward pass as one replayed graph, behind the two calls that Lightning makes."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor
 
+from uavlit.models.precision import without_autocast
 from uavlit.training import flat
 from uavlit.training.cuda.capture import Captured
 
@@ -37,11 +39,11 @@ class CapturedStep:
 
     def _forward_and_backward(self, images: Tensor, targets: Tensor) -> None:
         kind = images.device.type
-        is_mixed = kind != "meta" and torch.is_autocast_enabled(kind)
+        is_mixed = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
         # Autocast's cache would keep weights that were cast before the capture.
-        with torch.autocast(kind, torch.bfloat16, cache_enabled=False) if is_mixed else torch.enable_grad():
+        with torch.autocast(kind, torch.bfloat16, cache_enabled=False) if is_mixed else nullcontext():
             loss, terms = self._losses(images, targets)
-        with torch.autocast(kind, enabled=False) if is_mixed else torch.enable_grad():
+        with without_autocast(images.device):
             gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         flat.copy_each(self._latest_views, gradients)
         self._results = self._results or [torch.zeros_like(loss), torch.zeros_like(terms)]
