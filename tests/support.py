@@ -245,8 +245,8 @@ def write_video(path, frames, times=None, codec="libx264", **options):
     """At ten frames a second, or at these times in milliseconds."""
     with av.open(str(path), "w", container_options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as file:
         stream = file.add_stream(codec, 10, {"g": "5"} | options)
-        stream.height, stream.width, _ = frames[0].shape
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width, _ = frames[0].shape
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if times:
             stream.codec_context.time_base = Fraction(1, 1000)
         for number, pixels in enumerate(frames):

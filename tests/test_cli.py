@@ -179,3 +179,11 @@ sys.addaudithook(watch)
 from uavlit.inference.engines.onnx import import_onnxruntime
 import_onnxruntime(); print(os.environ.get("ORT_DISABLE_TELEMETRY"))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "None"]
+
+
+def test_a_timm_backbone_turns_the_hubs_telemetry_off():
+    script = """from uavlit.models.backbones.timm import TimmBackbone
+TimmBackbone("resnet10t", [8, 16], False, {})
+from huggingface_hub import constants; print(constants.HF_HUB_DISABLE_TELEMETRY)"""
+    variables = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name and "TRACK" not in name}
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, env=variables).strip() == "True"

@@ -2,6 +2,7 @@
 
 import multiprocessing
 
+import loky
 import numpy as np
 import psutil
 import pytest
@@ -168,7 +169,7 @@ def _first_image(stream, answer):
 
 
 def test_a_spawned_worker_shares_the_cache(spots):
-    stream, context = stream_for(spots, PLAIN), multiprocessing.get_context("spawn")
+    stream, context = stream_for(spots, PLAIN), loky.backend.get_context("loky")
     ours, theirs = context.Pipe()
     context.Process(target=_first_image, args=(stream, theirs)).start()
     assert ours.poll(60)

@@ -8,6 +8,7 @@ import sys
 import warnings
 
 import lightning
+import loky
 import numpy as np
 import pytest
 import torch
@@ -168,7 +169,7 @@ def test_workers_that_are_not_forked_give_the_same_batches(spots, monkeypatch):
         data.teardown()
         return batch.images
 
-    monkeypatch.setattr(loaders, "WORKER_START", "loky")
+    monkeypatch.setattr(loaders, "WORKER_START", loky.backend.get_context("loky"))
     assert torch.equal(first_batch(1), first_batch(0))
 
 

@@ -76,7 +76,8 @@ class Video:
         if stream is None or stream.codec_context is None:
             self._container.close()
             raise UserError(f"{self.name} holds no video that can be decoded.")
-        stream.thread_type, stream.thread_count = "AUTO", 0 if self._threads else 1
+        stream.codec_context.thread_type = "AUTO"
+        stream.codec_context.thread_count = 0 if self._threads else 1
         self._stream = stream
         # AVI has no presentation times, and FFmpeg's guesses are wrong where frames are stored out of order.
         self._has_times = not (self._container.format.name == "avi" and stream.codec_context.has_b_frames)

@@ -23,9 +23,9 @@ class VideoWriter:
         self._container = av.open(f"file:{path}", "w", format="mp4", container_options=options)
         rate = Fraction(fps).limit_denominator(1001)
         self._stream = self._container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20", "bf": "0"})
-        self._stream.width, self._stream.height = (side + side % 2 for side in size_wh)  # 4:2:0 needs even sides
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.codec_context.time_base = _CLOCK
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height = (side + side % 2 for side in size_wh)  # 4:2:0 needs even sides
+        encoder.pix_fmt, encoder.time_base = "yuv420p", _CLOCK
         self._size_wh, self._last_tick = np.array(size_wh), -1
 
     def write(self, image: np.ndarray, seconds: float) -> None:

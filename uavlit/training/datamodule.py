@@ -26,7 +26,7 @@ from uavlit.inference.labelled import Frames
 from uavlit.models.checkpoint import read_checkpoint
 from uavlit.training import resources
 from uavlit.training.cuda.transfer import copied_on_own_stream
-from uavlit.training.loaders import Epochs, FrameLoader, endless_batches, frame_caches
+from uavlit.training.loaders import Epochs, FrameLoader, endless_batches
 
 log = logging.getLogger(__name__)
 
@@ -97,13 +97,13 @@ class DetectionDataModule(LightningDataModule):
         return Epochs(next_batch, math.ceil(stream.samples_per_epoch / self.config.batch_size))
 
     def _workers_and_cache(self, on_gpu: bool) -> tuple[int, int]:
-        """This process's loader workers, and the bytes of each of its frame caches."""
+        """This process's loader workers, and the bytes of its frame cache."""
         machine_share = 1 / (self.trainer.num_devices if self.trainer else 1)
         workers, cache_mb = self.config.workers, self.config.cache_mb
         if workers is None:
             workers = resources.loader_workers(resources.usable_cpus() * machine_share, on_gpu)
         cache_bytes = resources.cache_bytes() if cache_mb is None else cache_mb * 2**20
-        return workers, int(cache_bytes * machine_share / frame_caches(workers))
+        return workers, int(cache_bytes * machine_share)
 
     def val_dataloader(self) -> FrameLoader | list[FrameLoader]:
         return self._frames("val", self.mixture.val) if len(self.mixture.val) else []

@@ -23,12 +23,7 @@ from uavlit.inference.labelled import Frames, frame_batches, read_batches
 from uavlit.io.thermal import ThermalRange
 
 # A fork shares the labels without copying them. Where it is unsafe, loky's workers do not run the user's script again.
-WORKER_START = "fork" if sys.platform == "linux" else "loky"
-
-
-def frame_caches(workers: int) -> int:
-    """How many a training process has. Only forked workers share its own."""
-    return 1 if WORKER_START == "fork" else 1 + workers
+WORKER_START = "fork" if sys.platform == "linux" else get_context("loky")
 
 
 def endless_batches(
@@ -40,7 +35,7 @@ def endless_batches(
         batch_size=None,
         sampler=itertools.count(first_group, step),
         num_workers=workers,
-        multiprocessing_context=get_context(WORKER_START) if workers else None,
+        multiprocessing_context=WORKER_START if workers else None,
         pin_memory=pin_memory,
         worker_init_fn=prepare_worker,
         generator=torch.Generator(),

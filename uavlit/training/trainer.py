@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,8 @@ def hardware(config: FitConfig, **fixed: Any) -> dict[str, Any]:
         options["accelerator"] = chosen_device().type
     if "SLURM_NTASKS" in os.environ and not was_launched():
         options.setdefault("plugins", [LightningEnvironment()])  # or Lightning would wait for srun to start the others
-    trial = _checked_trainer(**options, logger=False, enable_checkpointing=False)
+    # A Trainer changes the strategy that it is given, so this one gets copies.
+    trial = _checked_trainer(**deepcopy(options), logger=False, enable_checkpointing=False)
 
     count, device = trial.num_devices * trial.num_nodes, trial.strategy.root_device
     if config.data.batch_size % count:

@@ -15,7 +15,7 @@ from uavlit.io.process import environment, log_level
 from uavlit.reporting.findings import points
 from uavlit.tuning.results import ERROR_FILE, STOPPED_FILE, outcome
 from uavlit.tuning.spec import Asha
-from uavlit.tuning.worker import Job, run_trial
+from uavlit.tuning.worker import Job, trainable
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def run_jobs(jobs: dict[str, Job], storage: Path, asha: Asha | None, retries: in
         redirect_stdout(io.StringIO()),
     ):
         tune.Tuner(
-            tune.with_resources(tune.with_parameters(run_trial, jobs=jobs), held),
+            tune.with_resources(trainable(jobs), held),
             param_space={"trial": tune.grid_search(list(jobs))},
             tune_config=tune.TuneConfig(
                 scheduler=scheduler,

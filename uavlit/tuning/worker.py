@@ -1,6 +1,7 @@
 """What runs on the cluster: one trial, by the same code as `uavlit fit`."""
 
 import os
+import threading
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any
 import ray.train
 import ray.tune
 from lightning import Callback, Trainer
+from ray.tune.trainable import wrap_function
 
 from uavlit.config.recipes import changed
 from uavlit.config.schema import FitConfig
@@ -24,6 +26,9 @@ from uavlit.training.train import train
 from uavlit.training.trainer import ddp_options, hardware
 from uavlit.tuning.placement import Request
 from uavlit.tuning.results import ERROR_FILE
+
+_MOST_SECONDS_TO_END = 60
+_training = threading.Lock()  # held for as long as this process runs a trial
 
 
 @dataclass(frozen=True)
@@ -57,12 +62,28 @@ class ReportScores(Callback):
         self._count = state_dict["count"]
 
 
+def trainable(jobs: dict[str, Job]) -> type:
+    class Trial(wrap_function(ray.tune.with_parameters(run_trial, jobs=jobs))):  # type: ignore[misc]
+        def cleanup(self) -> None:
+            """Tune would end the process of a stopped trial at once, before its W&B run is closed."""
+            super().cleanup()
+            _wait_for_the_trial()
+
+    return Trial
+
+
+def _wait_for_the_trial() -> None:
+    if _training.acquire(timeout=_MOST_SECONDS_TO_END):
+        _training.release()
+
+
 def run_trial(point: dict[str, str], jobs: dict[str, Job]) -> None:
     job = jobs[point["trial"]]
     if not job.folder.parent.is_dir():
         raise UserError(f"This node cannot see {job.folder.parent}. Put --out on storage that all nodes share.")
     if job.request.workers == 1:
-        _fit(job, ray.tune.report)
+        with _training:
+            _fit(job, ray.tune.report)
     else:
         _fit_on_workers(job)
 

@@ -1,7 +1,10 @@
 """A bounded cache of decoded frames."""
 
 import ctypes
+import pickle
+from multiprocessing.reduction import ForkingPickler
 from multiprocessing.sharedctypes import RawArray
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +15,7 @@ from uavlit.io.thermal import ThermalRange
 
 
 class FrameCache:
-    """Decoded frames at the given sizes, in memory that all forked loader workers share.
+    """Decoded frames at the given sizes, in memory that all loader workers share.
 
     Frames are drawn in a shuffled order, so none is likelier to be needed soon than another. The first ones that fit
     therefore keep their places for good, and memory is flat from the start.
@@ -25,9 +28,12 @@ class FrameCache:
         self._pixels = RawArray(ctypes.c_uint8, int(self._offsets[-1]))
         self._filled = RawArray(ctypes.c_bool, len(self._offsets) - 1)
 
-    def __reduce__(self) -> tuple[type, tuple]:
-        """A worker that is not forked starts an empty cache of its own."""
-        return FrameCache, (self.records, self.sizes, self.thermal_range, self.bytes)
+    def __getstate__(self) -> bytes:
+        """Only multiprocessing's own pickler can hand shared memory to a new process, and loky uses another."""
+        return bytes(ForkingPickler.dumps(vars(self)))
+
+    def __setstate__(self, state: Any) -> None:
+        vars(self).update(pickle.loads(state))
 
     @property
     def bytes(self) -> int:
