@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,9 @@ from uavlit.data.subsets import without_poses
 from uavlit.errors import UserError
 from uavlit.io.files import digest
 from uavlit.io.images import read_image
-from uavlit.io.thermal import ThermalRange
+from uavlit.io.thermal import ThermalRange, to_eight_bits
+
+_FEWEST_GREY_LEVELS = 16  # so that a target shows on a frame that is nearly flat
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,17 @@ class Background:
     thermal_range: ThermalRange = None
 
     def read(self) -> np.ndarray:
-        return read_image(self.path, self.thermal_range)
+        """Within a fixed thermal range a frame may have few grey levels. Targets are drawn on it stretched."""
+        image = read_image(self.path, self.thermal_range)
+        return image if self.thermal_range is None else to_eight_bits(image, self.grey_levels)
+
+    @cached_property
+    def grey_levels(self) -> tuple[int, int]:
+        """What 0 and 255 of `read` are in training."""
+        if self.thermal_range is None:
+            return 0, 255
+        image = read_image(self.path, self.thermal_range)
+        return int(image.min()), max(int(image.max()), int(image.min()) + _FEWEST_GREY_LEVELS)
 
     def objects(self, label: int) -> np.ndarray:
         return self.boxes[(self.labels == label) & ~self.ignored]

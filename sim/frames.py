@@ -66,7 +66,9 @@ class FrameMaker:
         else:
             metadata |= {"background": shot.setting.path.name, "background_digest": shot.setting.digest}
             labels += inherited_labels(shot.setting, len(self.style.classes))
-        jpeg = develop(capture.image, self.config.sensor, self.style.thermal, self.scenario.rng("sensor", index))
+        grey_levels = (0, 255) if isinstance(shot.setting, Stage) else shot.setting.grey_levels
+        rng = self.scenario.rng("sensor", index)
+        jpeg = develop(capture.image, self.config.sensor, self.style.thermal, rng, grey_levels)
         return Frame(index, self.scenario.split(index), jpeg, metadata, labels)
 
     def close(self) -> None:

@@ -11,8 +11,10 @@ SHARPEN_RADIUS_PX = 1.3
 _NORMAL = ndtri((np.arange(256) + 0.5) / 256)  # looked up by random bytes, which are far quicker to draw
 
 
-def develop(image: np.ndarray, sensor: SensorConfig, thermal: bool, rng: np.random.Generator) -> bytes:
-    """The JPEG file that a camera would make of this RGB picture."""
+def develop(
+    image: np.ndarray, sensor: SensorConfig, thermal: bool, rng: np.random.Generator, grey_levels: tuple[int, int]
+) -> bytes:
+    """The JPEG file that a camera would make of this RGB picture, with 0 and 255 brought to `grey_levels`."""
     if thermal:
         image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     if blur := rng.uniform(*sensor.blur_px):
@@ -29,4 +31,6 @@ def develop(image: np.ndarray, sensor: SensorConfig, thermal: bool, rng: np.rand
             rng.integers(256, size=image.shape[:2], dtype=np.uint8), np.rint(noise * _NORMAL).astype(np.int8)
         )
         image = cv2.add(image, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
+    if grey_levels != (0, 255):
+        image = cv2.LUT(image, np.linspace(*grey_levels, 256).round().clip(0, 255).astype(np.uint8))
     return encoded(image, quality=int(rng.integers(*sensor.jpeg_quality, endpoint=True)))

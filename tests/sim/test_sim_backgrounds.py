@@ -146,4 +146,6 @@ def test_sixteen_bit_backgrounds_keep_the_grey_levels_that_training_gives_them(t
         "render.synthetic": rendering | {"background_share": 1},
     }
     with_rendered_data(load(FitConfig, keys), lambda *_: tmp_path / "out")
-    assert np.median(read_image(tmp_path / "out/images/train/0000000.jpg")) == pytest.approx(50, abs=15)
+    rendered = read_image(tmp_path / "out/images/train/0000000.jpg")
+    # The counts, 29,000 to 30,020, become the levels 32 to 64. JPEG rings a little.
+    assert 28 <= rendered.min() < np.median(rendered) < rendered.max() <= 68
