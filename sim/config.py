@@ -13,8 +13,9 @@ from pydantic import (
 )
 
 from uavlit.config.parts import BuiltIn, ByForm, OwnPart
-from uavlit.config.schema import Ascending, FullPath, Share, SourceConfig
+from uavlit.config.schema import SourceConfig
 from uavlit.config.section import Section
+from uavlit.config.values import Ascending, FullPath, Share
 
 SceneName = Literal[
     "pool", "street", "trees", "grass", "mountain_lake", "palace", "seaside_temple", "winter_town", "desert"

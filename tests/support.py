@@ -128,6 +128,13 @@ def train(data, out, keys=None, **options):
     return uavlit.fit(TINY, {"data.real.path": data} | (keys or {}), out, **options)
 
 
+def quiet_trainer(**options):
+    import lightning
+
+    off = ("logger", "enable_progress_bar", "enable_model_summary", "enable_checkpointing")
+    return lightning.Trainer(**dict.fromkeys(off, False) | {"accelerator": "cpu", "num_sanity_val_steps": 0} | options)
+
+
 def tiny_recipe(folder, data):
     return write(folder / "tiny.yaml", yaml.safe_dump(TINY | {"data.real.path": str(data)}))
 

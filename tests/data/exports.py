@@ -6,12 +6,8 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.sax.saxutils import escape, quoteattr
 
-import cv2
 import numpy as np
 from support import picture, save, write
-
-from uavlit.config.schema import SourceConfig
-from uavlit.data.data_set import DataSet
 
 WIDTH, HEIGHT = 80, 64
 CLASSES = ("piéton", "Car", "kite & line")
@@ -341,23 +337,3 @@ WRITERS = {
     "mot": [mot],
     "visdrone": [visdrone],
 }
-
-
-def video(path, count):
-    """Frame n has a bright square from (4n, 20) to (4n + 12, 32)."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 10, (WIDTH, HEIGHT))
-    for number in range(count):
-        writer.write(picture(0, (WIDTH, HEIGHT), [(4 * number, 20, 4 * number + 12, 32)]))
-    writer.release()
-
-
-def opened(path, **keys):
-    return DataSet(path, SourceConfig(path=path, **keys))
-
-
-def boxes_of(records, frame):
-    """As (class name, left, top, right, bottom), to a hundredth of a pixel."""
-    span = records.span(frame)
-    names = [records.classes[label] for label in records.labels[span]]
-    return sorted((name, *box) for name, box in zip(names, records.boxes[span].round(2).tolist(), strict=True))

@@ -4,7 +4,8 @@ import time
 from pathlib import Path
 
 import pytest
-from exports import WRITERS, boxes_of, coco_content, opened, plain_frames, ultralytics, voc_xml
+from export_checks import boxes_of, opened
+from exports import WRITERS, coco_content, plain_frames, ultralytics, voc_xml
 from PIL import Image
 from support import ROW, command, picture, read, save, train, write
 

@@ -5,7 +5,8 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from exports import WRITERS, coco_content, in_split, plain_frames, ultralytics, video
+from export_checks import video
+from exports import WRITERS, coco_content, in_split, plain_frames, ultralytics
 from support import write
 
 import uavlit

@@ -4,7 +4,8 @@ import shutil
 
 import numpy as np
 import pytest
-from exports import CLASSES, HEIGHT, WIDTH, WRITERS, boxes_of, opened, random_frames
+from export_checks import boxes_of, opened
+from exports import CLASSES, HEIGHT, WIDTH, WRITERS, random_frames
 from support import picture, save
 
 from uavlit import UserError

@@ -2,10 +2,9 @@
 
 import copy
 
-import lightning
 import pytest
 import torch
-from support import TINY
+from support import TINY, quiet_trainer
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -27,16 +26,6 @@ def built(spots, head="anchor_free", **options):
     return module, data
 
 
-def plain_trainer(**options):
-    quiet = {
-        "logger": False,
-        "enable_progress_bar": False,
-        "enable_model_summary": False,
-        "enable_checkpointing": False,
-    }
-    return lightning.Trainer(accelerator="cpu", limit_val_batches=0, **quiet | options)
-
-
 class NoStrayTensors(TorchDispatchMode):
     """The meta device has no values, so asking for one fails by itself. This also refuses tensors left on the host."""
 
@@ -51,7 +40,7 @@ class NoStrayTensors(TorchDispatchMode):
 )
 def test_a_whole_step_never_waits_for_the_device(spots, head, rule, columns):
     module, _ = built(spots, head)
-    module.trainer = plain_trainer()
+    module.trainer = quiet_trainer()
     module.to("meta")
     optimizer = new_optimizer(module.network, OptimizerConfig(name=rule))
     step = CapturedStep(module._losses, list(module.network.parameters()))
@@ -101,7 +90,7 @@ def test_the_captured_step_trains_as_the_ordinary_one(spots, monkeypatch, caplog
     results = []
     for wanted in (True, False):
         module, data = built(spots, optimizer=optimizer, capture=wanted)
-        plain_trainer(max_steps=4, **options).fit(module, data)
+        quiet_trainer(max_steps=4, limit_val_batches=0, **options).fit(module, data)
         assert (module._captured is not None) == wanted
         results.append(module.average.state_dict())
     torch.testing.assert_close(*results, atol=1e-6, rtol=1e-5)

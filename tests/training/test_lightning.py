@@ -15,7 +15,7 @@ import torch
 from lightning.pytorch.callbacks import EarlyStopping, LambdaCallback, LearningRateMonitor, ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from lightning.pytorch.plugins import TorchSyncBatchNorm
-from support import TINY, make_yolo, picture, rows_of, train, weights
+from support import TINY, make_yolo, picture, quiet_trainer, rows_of, train, weights
 from wandb_support import records_of
 
 import uavlit
@@ -33,16 +33,6 @@ def parts(spots, model=None, optimizer=None, **data):
     torch.manual_seed(0)
     module = uavlit.DetectionModule(TINY["model"] | (model or {}), optimizer)
     return module, uavlit.DetectionDataModule(real={"path": spots}, **TINY["data"] | data)
-
-
-def quiet_trainer(**options):
-    quiet = {
-        "logger": False,
-        "enable_progress_bar": False,
-        "enable_model_summary": False,
-        "enable_checkpointing": False,
-    }
-    return lightning.Trainer(**quiet | {"accelerator": "cpu", "num_sanity_val_steps": 0} | options)
 
 
 def test_the_example_of_the_manual(spots, tmp_path):

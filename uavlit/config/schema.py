@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -22,35 +21,13 @@ from pydantic import (
 
 from uavlit.config.parts import BuiltIn, ByForm, ClassSpec, OwnPart, Replaceable
 from uavlit.config.section import Section
+from uavlit.config.values import Ascending, Fields, FullPath, OneOrSeveral, Share, as_list
 from uavlit.errors import UserError
-
-
-def _as_list(value: Any) -> Any:
-    return [] if value is None else value if isinstance(value, list | tuple) else [value]
 
 
 def _keys(source: Any) -> Any:
     """A source may be given by its path alone."""
     return {"path": source} if isinstance(source, str | Path | list | tuple | None) else source
-
-
-def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
-    if pair[0] > pair[1]:
-        raise ValueError(f"a range is [lowest, highest], so write [{pair[1]}, {pair[0]}].")
-    return pair
-
-
-Ascending = AfterValidator(_ascending)
-Share = Annotated[float, Field(ge=0, le=1)]
-Fields = Annotated[
-    tuple[str, ...], BeforeValidator(lambda names: names.split(",") if isinstance(names, str) else names)
-]
-# Absolute, so that a saved config.yaml means the same from any folder and in any worker.
-FullPath = Annotated[
-    Path,
-    BeforeValidator(lambda path: str(path) if isinstance(path, int | float) else path),
-    AfterValidator(lambda path: path.expanduser().resolve()),
-]
 
 
 class FusionConfig(Section):
@@ -123,11 +100,11 @@ class ModelConfig(Section):
 
 
 class SourceConfig(Section):
-    path: Annotated[tuple[FullPath, ...], BeforeValidator(_as_list)] = ()
+    path: Annotated[tuple[FullPath, ...], OneOrSeveral] = ()
     split: str | None = None
     fraction: Share = 1.0
     subset_seed: NonNegativeInt = 0
-    exclude_poses: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    exclude_poses: Annotated[tuple[str, ...], OneOrSeveral] = ()
     class_map: dict[str, str | None] = Field(default_factory=dict)
     name_pattern: str | None = None
     fps: PositiveFloat | None = None
@@ -173,7 +150,7 @@ class AugmentConfig(Section):
     flip: Share = 0.5
     vertical_flip: Share = 0.0
     quarter_turn: Share = 0.0
-    transforms: Annotated[tuple[ClassSpec, ...], BeforeValidator(_as_list)] = ()
+    transforms: Annotated[tuple[ClassSpec, ...], OneOrSeveral] = ()
     photometric: tuple[ClassSpec, ...] = (
         ClassSpec(
             class_path="albumentations.ColorJitter",
@@ -243,7 +220,7 @@ class EvalConfig(Section):
     reference_size: PositiveInt | None = None
     max_size: PositiveFloat | None = None
     tile: Annotated[int, Field(ge=128)] | None = None
-    by: Annotated[tuple[Fields, ...], BeforeValidator(_as_list)] = ()
+    by: Annotated[tuple[Fields, ...], OneOrSeveral] = ()
     resamples: NonNegativeInt = 200
     gallery: NonNegativeInt = 12
     recall: Share = 0.8
@@ -291,8 +268,8 @@ class TrainerConfig(Section):
     log_every_n_steps: PositiveInt = 20
     checkpoint_seconds: NonNegativeFloat = 30
     enable_progress_bar: bool = True
-    callbacks: Annotated[tuple[ClassSpec, ...], BeforeValidator(_as_list)] = ()
-    logger: Annotated[tuple[ClassSpec, ...], BeforeValidator(lambda value: _as_list(value or None))] = ()
+    callbacks: Annotated[tuple[ClassSpec, ...], OneOrSeveral] = ()
+    logger: Annotated[tuple[ClassSpec, ...], BeforeValidator(lambda value: as_list(value or None))] = ()
 
     @field_validator("max_epochs", "max_steps", mode="before")
     @classmethod

@@ -40,10 +40,11 @@ def average_precisions(matches: Matches) -> tuple[Scores, Scores | None]:
         counts.append(count)
     if not rows:
         return dict.fromkeys(SCORE_NAMES), None
-    plain, weighted = (np.average(rows, axis=0, weights=weights).tolist() for weights in (None, counts))
-    return dict(zip(SCORE_NAMES, plain, strict=True)), dict(zip(SCORE_NAMES, weighted, strict=True)) if rows[
-        1:
-    ] else None
+
+    def means(weights: list[int] | None) -> Scores:
+        return dict(zip(SCORE_NAMES, np.average(rows, axis=0, weights=weights).tolist(), strict=True))
+
+    return means(None), means(counts) if len(rows) > 1 else None
 
 
 def precision_curve(matches: Matches) -> list[float]:

@@ -205,12 +205,10 @@ def _likeliest(path: Path, field: str, readings: Readings, hits: Callable[[np.nd
 def share_of_objects_found(records: Records, detections: list[Detections]) -> float:
     """Of any class and at any score, in a sample of the frames."""
     frames = np.flatnonzero(records.has_objects)
-    found = [
-        (pairwise_iou(records.boxes[records.span(frame)][:_EVIDENCE], detections[frame].boxes[:_EVIDENCE]) >= 0.5).any(
-            1
-        )
-        for frame in frames[:: len(frames) // 200 + 1]
-    ]
+    found = []
+    for frame in frames[:: len(frames) // 200 + 1]:
+        ious = pairwise_iou(records.boxes[records.span(frame)][:_EVIDENCE], detections[frame].boxes[:_EVIDENCE])
+        found.append((ious >= 0.5).any(1))
     return float(np.concatenate(found).mean()) if found else 0.0
 
 

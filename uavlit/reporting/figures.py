@@ -89,9 +89,8 @@ class _Painter:
         crop, corner = crop_around(image, centres(box), int(np.clip(2.5 * sides(box).max(), 48, max(image.shape))))
         layers = [(boxes - np.tile(corner, 2), colour) for boxes, colour in self._layers(frame)]
         width, height = sides(box)
-        return drawing.thumbnail(
-            crop, _CROP, layers
-        ), f"{self.records.names[frame]}, {width:.0f}x{height:.0f} px, {note}"
+        caption = f"{self.records.names[frame]}, {width:.0f}x{height:.0f} px, {note}"
+        return drawing.thumbnail(crop, _CROP, layers), caption
 
 
 def _feature_sheet(image: np.ndarray, maps: np.ndarray) -> np.ndarray:

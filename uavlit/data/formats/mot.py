@@ -17,16 +17,10 @@ from uavlit.io.text import read_lines, read_text
 from uavlit.io.video import VIDEO_SUFFIXES
 
 # MOTChallenge's, from 1. They hold unless a labels.txt gives others.
-_CLASSES = ["pedestrian", "person on vehicle", "car", "bicycle", "motorbike", "non motorized vehicle"]
-_CLASSES += [
-    "static person",
-    "distractor",
-    "occluder",
-    "occluder on the ground",
-    "occluder full",
-    "reflection",
-    "crowd",
-]
+_CLASSES = (
+    *("pedestrian", "person on vehicle", "car", "bicycle", "motorbike", "non motorized vehicle", "static person"),
+    *("distractor", "occluder", "occluder on the ground", "occluder full", "reflection", "crowd"),
+)
 _NO_CLASS = "object"
 
 

@@ -85,9 +85,8 @@ def _noun(file: str) -> str:
 
 def _present(files: Files, used: set[str]) -> list[str]:
     """Everything under the path, and the neighbours of the used files that lie elsewhere."""
-    folders = {
-        folder for folder in set(map(folder_of, used)) if files.entries(folder).files
-    }  # and are watched from now on
+    # Listing a folder also has the cache watch it from now on.
+    folders = {folder for folder in set(map(folder_of, used)) if files.entries(folder).files}
     scope: Path | None = files.root
     if files.path.is_file():  # which may lie among the user's other work, and describe a set anywhere
         around = Path(os.path.commonpath(folders)) if folders else None
