@@ -1,5 +1,7 @@
 """Text in other encodings, and images in other formats."""
 
+import unicodedata
+
 import numpy as np
 import pytest
 from export_checks import FIRST, FRAMES, boxes_of
@@ -9,10 +11,12 @@ from exports import (
     voc_xml,
 )
 from PIL import Image
-from support import one_frame, read, write
+from support import make_yolo, one_frame, read, write
 
 import uavlit
+from uavlit.config.schema import SourceConfig
 from uavlit.data.frames import read_frame
+from uavlit.data.sources import read_training
 from uavlit.io.images import is_image, read_image
 from uavlit.io.text import read_text
 
@@ -72,3 +76,10 @@ def test_sixteen_bits_in_other_formats_keep_their_contrast(tmp_path, suffix):
     counts[10:14, 10:14] = 7900
     Image.fromarray(counts).save(tmp_path / f"a{suffix}")
     assert read_image(tmp_path / f"a{suffix}")[[11, 20], 11, 0].tolist() == [255, 0]
+
+
+def test_a_class_is_one_however_its_accents_are_stored(tmp_path):
+    names = "piéton", unicodedata.normalize("NFD", "Piéton")
+    sets = [make_yolo(tmp_path / str(seed), 2, 0, seed, [name]) for seed, name in enumerate(names)]
+    assert read_training(SourceConfig(path=sets), with_val=False)[0].classes == ("piéton",)
+    assert read(sets[1], class_map={"piéton": "person"}).classes == ("person",)

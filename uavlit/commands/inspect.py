@@ -22,6 +22,7 @@ from uavlit.errors import UserError, explained_os_errors, some_of
 from uavlit.evaluation.bins import MOST_VALUES, SIZE_BINS, binned
 from uavlit.io import drawing
 from uavlit.io.images import encoded
+from uavlit.io.names import folded
 from uavlit.io.outputs import Guard, made_from
 from uavlit.reporting.charts import Series, line_chart
 from uavlit.reporting.html import write_page
@@ -175,9 +176,7 @@ def _compared(real: _Survey, synthetic: _Survey) -> Iterator[str]:
     low, high = np.percentile(synthetic.sizes, [1, 99])
     outside = ((real.sizes < low) | (real.sizes > high)).mean()
     yield f"{outside:.0%} of the real objects lie outside the synthetic sizes."
-    if lacking := {name.casefold() for name in real.records.classes} - {
-        name.casefold() for name in synthetic.records.classes
-    }:
+    if lacking := set(map(folded, real.records.classes)) - set(map(folded, synthetic.records.classes)):
         yield f"The synthetic set has no class called {some_of(sorted(lacking))}."
     for name in sorted(real.found["metadata"].keys() & synthetic.found["metadata"].keys()):
         extents = (_extent(survey.found["metadata"][name]) for survey in (real, synthetic))

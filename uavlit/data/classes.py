@@ -9,6 +9,7 @@ import numpy as np
 
 from uavlit.data.records import ANY_CLASS, Records, class_positions
 from uavlit.errors import UserError, suggestion
+from uavlit.io.names import folded
 
 IGNORE_NAMES = {"ignore", "ignored", "ignored region", "ignored regions", "dontcare", "dont care"}
 _POSES = {
@@ -39,9 +40,9 @@ def check_class_map(class_map: Mapping[str, str | None], parts: Sequence[Records
 
 def mapped_classes(records: Records, class_map: Mapping[str, str | None]) -> Records:
     """Renames, folds, ignores or drops (None) classes. The names folded into one class become its poses."""
-    renames = {old.casefold(): new for old, new in class_map.items()}
-    new_names = [renames.get(old.casefold(), old) for old in records.classes]
-    folded = Counter(new_names)
+    renames = {folded(old): new for old, new in class_map.items()}
+    new_names = [renames.get(folded(old), old) for old in records.classes]
+    uses = Counter(new_names)
     classes: list[str] = []
     ids, relabel, poses = [], [], []
     for old, new, category_id in zip(records.classes, new_names, records.category_ids, strict=True):
@@ -53,9 +54,9 @@ def mapped_classes(records: Records, class_map: Mapping[str, str | None]) -> Rec
             classes.append(new)
             ids.append(category_id)
         relabel.append(class_positions([new], classes)[0])
-        poses.append(pose_name(old) if old != new and (folded[new] > 1 or known_pose(old)) else "")
+        poses.append(pose_name(old) if old != new and (uses[new] > 1 or known_pose(old)) else "")
     became = [classes[label] if label >= 0 else "" for label in relabel]
-    aliases: list[Any] = [*records.category_ids, *map(str.casefold, records.classes)]
+    aliases: list[Any] = [*records.category_ids, *map(folded, records.classes)]
     labels = np.array([*relabel, ANY_CLASS])[records.labels]
     folding = np.array(relabel)[:, None] == np.arange(len(classes))  # (old classes, new ones)
     mapped = replace(

@@ -7,6 +7,7 @@ import numpy as np
 
 from uavlit.boxes import areas
 from uavlit.data import groups
+from uavlit.io.names import folded
 
 ANY_CLASS = -1  # the label of an ignore region that holds for every class
 STILL = -1  # the video position of a frame that is an image file
@@ -144,9 +145,9 @@ def offsets_of(counts: np.ndarray | Sequence[int]) -> np.ndarray:
 
 
 def class_positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
-    """Where each name stands in another list of classes, whatever its letter case; -1 if it is not there."""
-    positions = {name.casefold(): position for position, name in enumerate(among)}
-    return np.array([positions.get(name.casefold(), -1) for name in names], np.int64)
+    """Where each name stands in another list of classes, whatever the form of its letters; -1 if it is not there."""
+    positions = {folded(name): position for position, name in enumerate(among)}
+    return np.array([positions.get(folded(name), -1) for name in names], np.int64)
 
 
 def concatenated(parts: Sequence[Records]) -> Records:

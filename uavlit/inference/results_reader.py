@@ -15,7 +15,7 @@ from uavlit.data.records import STILL, Records, class_positions
 from uavlit.errors import UserError, some_of
 from uavlit.inference.result_frames import FrameFinder
 from uavlit.inference.results import Row
-from uavlit.io.names import stem_of
+from uavlit.io.names import folded, stem_of
 from uavlit.io.text import read_json, read_lines
 
 log = logging.getLogger(__name__)
@@ -83,7 +83,7 @@ def _frame_key(row: Row) -> str | int:
 
 
 def _class_key(row: Row) -> str | int:
-    return str(row["category"]).strip().casefold() if "category" in row else whole_number(row["category_id"])
+    return folded(str(row["category"]).strip()) if "category" in row else whole_number(row["category_id"])
 
 
 def _frame_readings(path: Path, records: Records, rows: list[Row], keys: list[Any]) -> Readings:
@@ -158,7 +158,7 @@ def _is_from_a_yolo_trainer(records: Records, rows: list[Row], owners: np.ndarra
 
 def _class_readings(path: Path, records: Records, keys: list[str | int], counts_classes: bool) -> Readings:
     """With `counts_classes` an id may also be a class's place: YOLOv5 counts them from 0, and Ultralytics from 1."""
-    aliases = records.class_aliases | {name.casefold(): name for name in records.classes}
+    aliases = records.class_aliases | {folded(name): name for name in records.classes}
     ids = sorted(key for key in aliases if isinstance(key, int))
     meanings = {"an id in the labels": dict(zip(ids, ids, strict=True))}
     if counts_classes:

@@ -9,6 +9,7 @@ from torch import Tensor
 from uavlit.config.parts import ClassSpec
 from uavlit.config.schema import ModelConfig
 from uavlit.errors import UserError
+from uavlit.io.names import folded
 from uavlit.models.checkpoint import Weights, read_weights
 from uavlit.models.heads.anchor import AnchorHead
 from uavlit.models.necks.fusion import fusion_weights
@@ -73,10 +74,8 @@ def _output_layers(source: Weights, network: Network, config: ModelConfig, class
     shared, per_class = network.head.class_channels()
     their_head = new_head(config, network.neck.channels, network.strides, len(source.card.classes))
     their_shared, their_per_class = their_head.class_channels()
-    their_position = {name.casefold(): position for position, name in enumerate(source.card.classes)}
-    common = {
-        ours: their_position[name.casefold()] for ours, name in enumerate(classes) if name.casefold() in their_position
-    }
+    their_position = {folded(name): position for position, name in enumerate(source.card.classes)}
+    common = {ours: their_position[folded(name)] for ours, name in enumerate(classes) if folded(name) in their_position}
     if isinstance(network.head, AnchorHead) and len(source.card.classes) == 1 and len(classes) > 1:
         common = {}  # a lone class's logit was never trained, and says "certain" of every object
     rows = torch.cat([shared, per_class[list(common)].flatten()])

@@ -14,7 +14,7 @@ from uavlit.data.reading.split_names import by_split
 from uavlit.data.reading.values import WRONG_VALUE, whole_number
 from uavlit.data.records import Problem
 from uavlit.errors import UserError, some_of
-from uavlit.io.names import name_of, parts_of, stem_of, suffix_of
+from uavlit.io.names import folded, name_of, parts_of, stem_of, suffix_of
 from uavlit.io.text import read_json, read_lines, read_text
 
 _SUFFIXES = (".yaml", ".yml", ".data")
@@ -149,8 +149,8 @@ def class_names(files: Files, description: Description, folders: list[Path]) -> 
     longest = max(listed, key=lambda file: len(listed[file]), default=None)
     if longest and stated and (differing := _differing(stated, listed[longest])):
         message = _disagreement(str(description.file), stated, longest, listed[longest], differing[0])
-        own = {name.casefold() for name in stated.values()}
-        if any(listed[longest][class_id].casefold() in own for class_id in differing):  # another order, not new names
+        own = set(map(folded, stated.values()))
+        if any(folded(listed[longest][class_id]) in own for class_id in differing):  # another order, not new names
             raise UserError(message)
         description.notes.append(Problem(longest, None, f"this list of classes is not used: {message}"))
     return stated or (listed[longest] if longest else {})
@@ -187,7 +187,7 @@ def _distinct(listed: dict[str, dict[int, str]]) -> dict[str, dict[int, str]]:
 
 
 def _differing(first: dict[int, str], second: dict[int, str]) -> list[int]:
-    return [key for key in first if key in second and first[key].casefold() != second[key].casefold()]
+    return [key for key in first if key in second and folded(first[key]) != folded(second[key])]
 
 
 def _disagreement(first: str, first_names: dict[int, str], second: str, second_names: dict[int, str], key: int) -> str:
