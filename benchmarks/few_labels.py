@@ -3,7 +3,8 @@
     python benchmarks/few_labels.py DATA OUT
 
 DATA has one class, a val split, and some training frames without objects, which are repeated to make the flood.
-Each run holds its own validation frames out of its 20. DATA's val split is its test set.
+Each run holds its own validation frames out of its 20. DATA's val split is its test set. Finished
+training in OUT is not repeated.
 """
 
 import sys
@@ -38,7 +39,7 @@ def written_as_coco(frames: Records, file: Path) -> Path:
 def scores_on_val(data: Path, training: list[Path], out: Path) -> uavlit.Metrics:
     keys = {"data.real.path": training, "data.test.val": {"path": data, "split": "val"}, "trainer.max_steps": STEPS}
     keys |= {"wandb.mode": "disabled", "eval.gallery": 0, "trainer.enable_progress_bar": False}
-    return uavlit.fit("conf/cpu.yaml", keys, out).test["val"]
+    return uavlit.fit("conf/cpu.yaml", keys, out, resume=True).test["val"]
 
 
 def main(data: Path, out: Path) -> None:

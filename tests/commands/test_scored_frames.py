@@ -5,10 +5,11 @@ import shutil
 
 import cv2
 import pytest
-from support import TINY, command, make_yolo, train
+from support import TINY, command, make_yolo, picture, save, train
 
 import uavlit
 from uavlit import UserError
+from uavlit.io.images import read_image
 from uavlit.io.text import read_json
 from uavlit.tuning.summary import Summary
 
@@ -138,6 +139,17 @@ def test_a_run_without_validation_has_no_score_and_a_threshold(spots, tmp_path):
     assert "No frame was kept for validation" in printed
     assert uavlit.load(tmp_path / "run/best.ckpt").threshold < 0.5  # four steps give no confident score
     assert uavlit.validate(tmp_path / "run/last.ckpt", spots)["seen_frames"] == 12
+
+
+def test_without_validation_the_threshold_comes_from_frames_that_have_objects(trained, tmp_path):
+    data = make_yolo(tmp_path / "data", 1, 0, seed=7)
+    for number in range(200):
+        save(data / f"images/train/empty{number}.png", picture(1000 + number))
+    keys = {"model.init_from": trained / "last.ckpt", "data.val": "none", "trainer.max_steps": 1, "optimizer.lr": 1e-9}
+    train(data, tmp_path / "run", keys)
+    surest = uavlit.load(tmp_path / "run/last.ckpt")(read_image(data / "images/train/train000.png")).scores[0]
+    assert uavlit.load(tmp_path / "run/last.ckpt").threshold <= 0.751 * surest
+    assert uavlit.load(tmp_path / "run/last.ckpt").threshold != 0.25  # which stands for no evidence
 
 
 def test_every_scored_set_has_a_row_at_the_threshold_that_predict_uses(trained, spots, tmp_path):

@@ -277,15 +277,14 @@ def test_a_detection_of_a_class_that_the_frames_source_does_not_label_costs_noth
 
 
 @pytest.mark.parametrize(
-    ("objects", "hit_score", "stored"),
-    [(4, 0.9, 0.5), (4, 0.1, 0.1), (400, 0.9, 0.9)],
+    ("hit_scores", "stored"),
+    [([0.8] * 4, 0.6), ([0.8, 0.1, 0.1, 0.1], 0.1), ([0.8] * 400, 0.8)],
     ids=["few objects", "few that the usual threshold would miss", "enough objects"],
 )
-def test_a_threshold_is_trusted_only_from_enough_objects(objects, hit_score, stored):
-    detections = [found((0, 0, 10, 10, hit_score), (50, 50, 60, 60, 0.05))] * objects
-    diagnosis = diagnose(
-        truth_of([[(0, 0, 10, 10)]] * objects), detections, EvalConfig(resamples=0), chooses_threshold=True
-    )
+def test_a_threshold_is_trusted_only_from_enough_objects(hit_scores, stored):
+    detections = [found((0, 0, 10, 10, score), (50, 50, 60, 60, 0.05)) for score in hit_scores]
+    truth = truth_of([[(0, 0, 10, 10)]] * len(hit_scores))
+    diagnosis = diagnose(truth, detections, EvalConfig(resamples=0), chooses_threshold=True)
     assert diagnosis.metrics["operating_points"]["stored"]["threshold"] == pytest.approx(stored, abs=1e-3)
 
 

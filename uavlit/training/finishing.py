@@ -85,7 +85,9 @@ def finish_run(config: FitConfig, mixture: Mixture, folder: Path, trainer: Train
 
 def _threshold_by_training(detector: Detector, mixture: Mixture) -> float:
     """For a run that has kept no frame for validation."""
-    frames = mixture.train.take(np.arange(mixture.real_count or len(mixture.train)))
+    with_objects = np.flatnonzero(mixture.train.has_objects)
+    real = with_objects[with_objects < mixture.real_count]
+    frames = mixture.train.take(real if len(real) else with_objects)
     sample = sized(frames, min(len(frames), _FRAMES_FOR_A_THRESHOLD))
     return quick_scores(sample, detect_in(detector, sample), detector.config)["threshold"]
 
