@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from support import rows_of
 
 import uavlit
@@ -61,6 +62,13 @@ def test_an_interrupted_run_resumes_with_its_own_split_and_curves(stored):
     assert history[0]["train/loss"] == before[0]["train/loss"]
     assert float(history[1]["train/lr"]) == pytest.approx(0.02 * (1 - 0.99 * 0.395))
     assert set(read_json(folder / "split.json")["validation_names"]) == held_out(stored)
+
+
+def test_a_default_that_has_changed_does_not_stop_the_same_command_from_resuming(stored):
+    recipe = yaml.safe_load((stored / "interrupted/config.yaml").read_text())
+    assert recipe["data"]["augment"].pop("on_object") == 0.7
+    keys = {"data.real.path": stored / "data", "trainer.max_steps": 30}
+    assert uavlit.fit(recipe, keys, stored / "interrupted", resume=True)["steps"] == 30
 
 
 def test_a_sweep_resumes_and_compares_its_new_trial_with_the_old(stored):

@@ -9,6 +9,9 @@ from uavlit.errors import UserError
 from uavlit.io.files import write_atomically
 from uavlit.io.folders import run_id
 
+# The default of format version 1 and today's, so that the command that started such a run still resumes it.
+_NEW_DEFAULTS = {"data.augment.on_object": (0.7, 0.5)}
+
 
 def record_settings(path: Path, settings: BaseModel) -> None:
     run_id(path.parent)
@@ -23,7 +26,8 @@ def check_same_settings(saved: BaseModel, given: BaseModel, folder: Path, may_ch
             key.endswith((".path", "init_from")) and new.get(key) and (old.get(key) or key.startswith("pinned."))
         )
         is_same = old.get(key) == new.get(key) or {} in (old.get(key), new.get(key))  # its inner keys are compared
-        if not (is_same or has_moved or key.startswith(may_change)):
+        is_new_default = _NEW_DEFAULTS.get(key) == (old.get(key), new.get(key))
+        if not (is_same or has_moved or is_new_default or key.startswith(may_change)):
             raise UserError(
                 f"Cannot resume {folder}: it was started with {key} = {old.get(key)}, not {new.get(key)}. "
                 "Leave that as it was, or give another --out."

@@ -146,7 +146,7 @@ class ValidationConfig(SourceConfig):
 class AugmentConfig(Section):
     scale: Annotated[tuple[PositiveFloat, PositiveFloat], Ascending] = (0.5, 1.5)
     mosaic: Share = 1.0
-    on_object: Share = 0.7
+    on_object: Share = 0.5
     flip: Share = 0.5
     vertical_flip: Share = 0.0
     quarter_turn: Share = 0.0

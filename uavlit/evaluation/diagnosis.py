@@ -8,6 +8,7 @@ import numpy as np
 
 from uavlit.boxes import Detections, sides
 from uavlit.config.schema import EvalConfig
+from uavlit.evaluation.confusion import Confusion, confusion_at
 from uavlit.evaluation.matching import Matcher, Matches
 from uavlit.evaluation.operating import detection_range, operating_points, recall_by_length, threshold_to_store
 from uavlit.evaluation.precision import precision_curve
@@ -20,6 +21,7 @@ class Diagnosis:
     metrics: dict[str, Any]
     matches: Matches
     detections: Sequence[Detections]  # of each frame
+    confusion: Confusion
 
     @property
     def threshold(self) -> float | None:
@@ -40,13 +42,15 @@ def diagnose(
     With `chooses_threshold`, these are a run's validation frames, and they set the threshold unless `config` does.
     """
     kept = [found[found.scores >= config.conf] for found in detections]
-    slicer = Slicer(Matcher(truth, kept, config.reference_size), config)
+    matcher = Matcher(truth, kept, config.reference_size)
+    slicer = Slicer(matcher, config)
     matches, frames = slicer.matches(None, None), len(truth.sizes)
     if chooses_threshold and config.threshold is None:
         config = config.model_copy(update={"threshold": threshold_to_store(matches)})
     points = operating_points(matches, frames, config)
     threshold = shown_threshold(points)
-    is_found = matches.object_scores >= (np.inf if threshold is None else threshold)
+    lowest_kept = np.inf if threshold is None else threshold
+    is_found = matches.object_scores >= lowest_kept
     by_length = recall_by_length(sides(truth.boxes[matches.objects]).max(1), is_found)
     metrics = slicer.scores(matches, np.ones(frames, bool)) | {
         "protocol": config.model_dump(include={"conf", "nms_iou", "reference_size", "max_size"}),
@@ -55,7 +59,26 @@ def diagnose(
         "precision_curve": precision_curve(matches),
         "slices": slicer.slices(),
     }
-    return Diagnosis(metrics, matches, kept)
+    confusion = confusion_at(lowest_kept, matcher, matches)
+    if len(truth.classes) > 1:
+        metrics["classes"] = _by_class(truth, matches, config.model_copy(update={"threshold": threshold}))
+        metrics["confusion"] = confusion.counts.tolist()
+    return Diagnosis(metrics, matches, kept, confusion)
+
+
+def _by_class(truth: Truth, matches: Matches, config: EvalConfig) -> dict[str, dict[str, Any]]:
+    classes = {}
+    for label, name in enumerate(truth.classes):
+        own = matches.of_class(label)
+        frames = len(truth.sizes) if truth.labelled is None else int(truth.labelled[:, label].sum())
+        points = operating_points(own, frames, config)
+        classes[name] = {
+            "objects": len(own.objects),
+            "shared_threshold": points["stored"],
+            "best_f1": points["best_f1"],
+            "precision_curve": precision_curve(own),
+        }
+    return classes
 
 
 def quick_scores(truth: Truth, detections: Sequence[Detections], config: EvalConfig) -> dict[str, Any]:

@@ -70,6 +70,10 @@ class Matcher:
         box_labels = truth.labels[pairs[:, 1]]
         may_match = (box_labels < 0) | (box_labels == self._found.labels[pairs[:, 0]])
         self._pairs, self._pair_ious = pairs[may_match], ious[may_match]
+        # (p, 2) ranks of detections, the best first, and the boxes of another class that they fit, the closest first.
+        across = ~may_match & (ious >= IOU_THRESHOLDS[0])
+        ranks = np.argsort(self._order)[pairs[across, 0]]
+        self.pairs_across_classes = np.column_stack([ranks, pairs[across, 1]])[np.lexsort((-ious[across], ranks))]
         self._found_areas = areas(self._found.boxes) * self._zoom[self._frames] ** 2
 
     def match(self, area_range: tuple[float, float] = (0, np.inf), pose: str | None = None) -> Matches:

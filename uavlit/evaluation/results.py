@@ -42,9 +42,19 @@ class OperatingPoints(_Fields):
     false_alarms: OperatingPoint | None
 
 
+class ClassScores(_Fields):
+    objects: int
+    shared_threshold: OperatingPoint | None  # at the stored threshold, or else at that of the best F1 over all classes
+    best_f1: OperatingPoint | None
+    precision_curve: list[float]
+
+
 class Metrics(Scores):
     slices: list[Slice]
     operating_points: OperatingPoints
+    # Only with several classes:
+    classes: dict[str, ClassScores]
+    confusion: list[list[int]]  # by true and by found class, in the order of `classes`, and then "nothing"
     # Only from `fit`:
     test: dict[str, "Metrics"]
     steps: int
@@ -54,8 +64,14 @@ class Metrics(Scores):
     def of(content: Mapping[str, Any]) -> "Metrics":
         metrics = Metrics(content)
         metrics["slices"] = [Slice(part) for part in content["slices"]]
-        points = content["operating_points"].items()
-        metrics["operating_points"] = OperatingPoints({name: point and OperatingPoint(point) for name, point in points})
+        metrics["operating_points"] = OperatingPoints(_with_typed_points(content["operating_points"]))
+        if "classes" in content:
+            by_class = content["classes"].items()
+            metrics["classes"] = {name: ClassScores(_with_typed_points(scores)) for name, scores in by_class}
         if "test" in content:
             metrics["test"] = {name: Metrics.of(scores) for name, scores in content["test"].items()}
         return metrics
+
+
+def _with_typed_points(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: OperatingPoint(value) if isinstance(value, dict) else value for name, value in fields.items()}

@@ -48,6 +48,13 @@ def annotated(image: np.ndarray, found: Detections, classes: Sequence[str]) -> n
     return drawn
 
 
+def titled(image: np.ndarray, title: str) -> np.ndarray:
+    """With a line of text below it."""
+    strip = np.full((16, image.shape[1], 3), _BACKDROP, np.uint8)
+    cv2.putText(strip, title, (2, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (255, 255, 255), 1, cv2.LINE_AA)
+    return np.vstack([image, strip])
+
+
 def thumbnail(image: np.ndarray, longest: int, layers: Sequence[tuple[np.ndarray, Colour]]) -> np.ndarray:
     """The image with this longer side, and with boxes in its original pixels drawn on it."""
     scale = longest / max(image.shape[:2])

@@ -1,11 +1,13 @@
 """A few plain sentences on how good a detector is, and where it is weakest."""
 
 from collections.abc import Mapping
+from itertools import permutations
 from typing import Any
 
 _FEWEST_OBJECTS = 15  # a slice with fewer says too little
 _FEW_OBJECTS = 100  # rates from fewer are rough
 _NOTABLE = 0.03
+_FEWEST_MIX_UPS = 3
 
 Scores = Mapping[str, Any]
 
@@ -26,7 +28,14 @@ def findings(metrics: Scores) -> list[str]:
         return ["The set has no object to find, so there is no score."]
     extent = f"{metrics['objects']:,} objects in {metrics['images']:,} frames"
     overall = f"AP50 is {points(metrics['ap50'])}{_interval(metrics)} on {extent}."
-    return [overall, *caveats(metrics), *_weaknesses(metrics), at_threshold(metrics), *_reach(metrics["range"])]
+    return [
+        overall,
+        *caveats(metrics),
+        *_weaknesses(metrics),
+        at_threshold(metrics),
+        *mix_ups(metrics),
+        *_reach(metrics["range"]),
+    ]
 
 
 def caveats(metrics: Scores) -> list[str]:
@@ -48,6 +57,17 @@ def at_threshold(metrics: Scores) -> str:
         f"{which}, {point['threshold']:.2f}, it finds {point['recall']:.0%} of the objects, "
         f"with {point['false_alarms_per_frame']:.2f} false alarms a frame.{doubt}"
     )
+
+
+def mix_ups(metrics: Scores) -> list[str]:
+    """The commonest, if it is no accident."""
+    names = list(metrics.get("classes", ()))
+    pairs = permutations(range(len(names)), 2)
+    count, true, found = max(((metrics["confusion"][i][j], i, j) for i, j in pairs), default=(0, 0, 0))
+    if count < _FEWEST_MIX_UPS:
+        return []
+    objects = metrics["classes"][names[true]]["objects"]
+    return [f"Its commonest mix-up is to take {names[true]} for {names[found]}: {count:,} of {objects:,} objects."]
 
 
 def _interval(part: Scores) -> str:

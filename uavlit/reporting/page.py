@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from uavlit.evaluation.diagnosis import same_frames
 from uavlit.io.listing import CAPTIONS, FIGURES
 from uavlit.io.text import read_json, read_text
@@ -37,7 +39,24 @@ def _run(name: str, folder: Path, metrics: dict[str, Any]) -> dict[str, Any]:
             for figure, texts in (read_json(captions) if captions.exists() else {}).items()
         },
         **_laid_out(list(map(headline, metrics["slices"]))),
+        "by_class": _by_class(metrics) if "classes" in metrics else None,
     }
+
+
+def _by_class(metrics: dict[str, Any]) -> dict[str, Any]:
+    """A detector may know many classes that neither occur nor are found. Those are left out."""
+    names, counts = [*metrics["classes"], "nothing"], np.array(metrics["confusion"])
+    shown = [*np.flatnonzero((counts.sum(0) + counts.sum(1))[:-1]), len(names) - 1]
+    curves = [_precision_series(name, scores) for name, scores in metrics["classes"].items()]
+    return {
+        "names": [names[label] for label in shown],
+        "counts": counts[np.ix_(shown, shown)].tolist(),
+        "chart": line_chart("Precision at IoU 0.5 (%)", "recall (%)", curves, (0, 100)),
+    }
+
+
+def _precision_series(name: str, scores: dict[str, Any]) -> Series:
+    return Series(name, [(recall, 100 * value) for recall, value in enumerate(scores["precision_curve"])])
 
 
 def _laid_out(slices: list[dict[str, Any]]) -> dict[str, Any]:
@@ -95,12 +114,7 @@ def _charts(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
             if key in columns or f"{key.partition('/')[0]}/" in columns
         ]
 
-    precision = [
-        Series(
-            named(run, ""), [(recall, 100 * value) for recall, value in enumerate(run["metrics"]["precision_curve"])]
-        )
-        for run in runs
-    ]
+    precision = [_precision_series(named(run, ""), run["metrics"]) for run in runs]
     by_length = [
         Series(
             named(run, ""),

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from uavlit.errors import some_of
-from uavlit.reporting.findings import at_threshold, caveats, findings, headline, points
+from uavlit.reporting.findings import at_threshold, caveats, findings, headline, mix_ups, points
 
 _PROBLEMS_SHOWN = 50
 
@@ -59,8 +59,17 @@ def _scores(metrics: dict[str, Any]) -> list[str]:
     )
     for name, scores in ({"": metrics} | {f"{name}: ": scores for name, scores in tests.items()}).items():
         if scores["objects"]:
-            lines += [name + sentence for sentence in (*caveats(scores), at_threshold(scores))]
-    return lines
+            lines += [name + sentence for sentence in (*caveats(scores), at_threshold(scores), *mix_ups(scores))]
+    return lines + _classes(metrics.get("classes", {}))
+
+
+def _classes(classes: dict[str, Any]) -> list[str]:
+    rows = []
+    for name, scores in classes.items():
+        if (point := scores["shared_threshold"]) and scores["objects"]:
+            best = f"{scores['best_f1']['threshold']:.2f}" if scores["best_f1"] else "-"
+            rows.append([name, points(point["precision"]), points(point["recall"]), best])
+    return ["", *table([["By class", "precision", "recall", "its own best threshold"], *rows]), ""] if rows else []
 
 
 def span(interval: Sequence[float] | None) -> str:
