@@ -17,12 +17,14 @@ KILLS = 20
 KEYS = [
     "--data.image_size=64",
     "--data.batch_size=4",
+    "--data.cache_mb=100",
     "--trainer.max_steps=2000",
     "--trainer.checkpoint_seconds=0.2",
     "--data.val.fraction=0.05",
 ]
 
 data, out = Path(sys.argv[1]), Path(sys.argv[2])
+last = out / "killed/last.ckpt"
 
 
 def hashes() -> dict[Path, str]:
@@ -35,11 +37,17 @@ def start(name: str) -> subprocess.Popen:
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
 
-before, steps, last = hashes(), [], out / "killed/last.ckpt"
-for _ in range(KILLS):
-    process = start("killed")
+def saved_at() -> int | None:
+    return last.stat().st_mtime_ns if last.exists() else None
+
+
+before, steps = hashes(), []
+for kill in range(KILLS):
+    process, earlier = start("killed"), saved_at()
     next(line for line in process.stderr if line.startswith("Training on"))  # until then it has only read
-    time.sleep(random.uniform(0, 2))
+    while kill % 4 and saved_at() == earlier and process.poll() is None:  # every fourth kill may come before a step
+        time.sleep(0.05)
+    time.sleep(random.uniform(0, 1))
     process.kill()
     assert process.wait() == -9
     steps.append(torch.load(last)["global_step"] if last.exists() else 0)

@@ -5,10 +5,10 @@ import time
 
 import numpy as np
 import pytest
-from support import make_yolo, read, save, write
+from support import make_yolo, picture, read, save, write
 
 from uavlit import UserError
-from uavlit.data import data_set
+from uavlit.data import data_set, probe
 from uavlit.data.formats import Labels
 
 VOC = """<annotation><object><name>{}</name>
@@ -165,3 +165,12 @@ def test_a_description_above_a_splits_own_folder_is_watched(data):
     assert remembered_read(data / "images/train").classes == ("spot",)
     write(data / "data.yaml", "names: [kite]")
     assert read(data / "images/train").classes == ("kite",)
+
+
+def test_processes_find_what_threads_do(tmp_path, monkeypatch):
+    files = [str(save(tmp_path / f"{seed}.png", picture(seed))) for seed in range(9)] + [str(tmp_path / "missing.png")]
+    monkeypatch.setattr(probe, "recalled", lambda name: None)
+    by_threads = probe.probe(files)
+    monkeypatch.setattr(probe, "_WORTH_PROCESSES", 1)
+    assert (probe.probe(files) == by_threads).all()
+    assert (by_threads["fault"] > 0).tolist() == [False] * 9 + [True]

@@ -1,6 +1,7 @@
 """Looks once at every image file: its upright size, whether it decodes, a thumbnail and its content's digest."""
 
 import hashlib
+import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from PIL import ExifTags, Image
 from uavlit.data.cache import hashed, recalled, remember
 from uavlit.io.files import digest
 from uavlit.io.images import MAX_PIXELS, TOO_LARGE, capture_time, exif_of, is_deep
+from uavlit.io.process import exit_with
 
 _MISSING, _EMPTY, _DAMAGED, _HUGE = 1, 2, 3, 4
 FAULTS = {
@@ -24,6 +26,7 @@ FAULTS = {
     _HUGE: TOO_LARGE,
 }
 _WORTH_A_THREAD = 10_000  # bytes. Smaller files are mostly Python's work, which threads make twice as slow
+_WORTH_PROCESSES, _MOST_AT_ONCE = 10_000, 256  # files
 _ROW = np.dtype(
     [("key", "u8"), ("size", "i4", 2), ("fault", "u1"), ("time", "i8"), ("thumbnail", "u1", 64), ("digest", "u8")]
 )
@@ -35,7 +38,7 @@ def probe(paths: Sequence[str]) -> np.ndarray:
     if not paths:
         return rows
     files = np.fromiter(map(_key_and_length, paths), [("key", "u8"), ("length", "i8")])
-    rows["key"], lengths = files["key"], files["length"]
+    rows["key"] = files["key"]
     name = f"images in {Path(paths[0]).parent!a}, as {_ROW}"
     unknown = np.ones(len(paths), bool)
     if remembered := recalled(name):
@@ -44,13 +47,31 @@ def probe(paths: Sequence[str]) -> np.ndarray:
         unknown = nearest["key"] != rows["key"]
         rows[~unknown] = nearest[~unknown]
     if unknown.any():
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            each = pool.map if np.median(lengths) > _WORTH_A_THREAD else map
-            for chunk in np.array_split(np.flatnonzero(unknown), len(paths) // 4096 + 1):
-                for index, found in zip(chunk, each(_look, [paths[i] for i in chunk], lengths[chunk]), strict=True):
-                    rows[index] = (rows["key"][index], *found)
+        new = np.flatnonzero(unknown)
+        rows[new] = _look_at_all([paths[index] for index in new.tolist()], files[new])
         remember(name, {"rows": rows[np.argsort(rows["key"])]})
     return rows
+
+
+def _look_at_all(paths: list[str], files: np.ndarray) -> np.ndarray:
+    """On every core. Threads start at once, but share one for Python's part of the work."""
+    workers = os.cpu_count() or 1
+    size = min(_MOST_AT_ONCE, math.ceil(len(paths) / workers / 4))
+    parts = [slice(start, start + size) for start in range(0, len(paths), size)]
+    if len(paths) >= _WORTH_PROCESSES:
+        from loky import ProcessPoolExecutor, cpu_count
+
+        pool = ProcessPoolExecutor(cpu_count(), initializer=exit_with, initargs=(os.getpid(),))
+    else:
+        pool = ThreadPoolExecutor(workers if np.median(files["length"]) > _WORTH_A_THREAD else 1)
+    with pool:
+        return np.concatenate(list(pool.map(_rows, (paths[part] for part in parts), (files[part] for part in parts))))
+
+
+def _rows(paths: list[str], files: np.ndarray) -> np.ndarray:
+    return np.array(
+        [(key, *_look(path, length)) for path, (key, length) in zip(paths, files.tolist(), strict=True)], _ROW
+    )
 
 
 def video_digests(paths: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -69,12 +90,11 @@ def _video_digest(path: str) -> str:
 
 
 def _thumbnail(grey: np.ndarray) -> np.ndarray:
-    small = cv2.resize(
-        np.nan_to_num(grey.astype(np.float32), posinf=0, neginf=0).clip(-1e30, 1e30),
-        (8, 8),
-        interpolation=cv2.INTER_AREA,
-    ).ravel()
-    if grey.dtype != np.uint8:
+    is_deep_grey, levels = grey.dtype != np.uint8, grey.astype(np.float32)
+    if is_deep_grey:
+        levels = np.nan_to_num(levels, posinf=0, neginf=0).clip(-1e30, 1e30)
+    small = cv2.resize(levels, (8, 8), interpolation=cv2.INTER_AREA).ravel()
+    if is_deep_grey:
         small = np.nan_to_num((small - small.min()) * 255 / max(float(np.ptp(small)), 1e-9))
     return small.round().astype(np.uint8)
 
