@@ -38,7 +38,12 @@ def written_as_coco(frames: Records, file: Path) -> Path:
 
 def scores_on_val(data: Path, training: list[Path], out: Path) -> uavlit.Metrics:
     keys = {"data.real.path": training, "data.test.val": {"path": data, "split": "val"}, "trainer.max_steps": STEPS}
-    keys |= {"wandb.mode": "disabled", "eval.gallery": 0, "trainer.enable_progress_bar": False}
+    keys |= {
+        "wandb.mode": "disabled",
+        "eval.gallery": 0,
+        "trainer.limit_val_batches": 0,
+        "trainer.enable_progress_bar": False,
+    }
     return uavlit.fit("conf/cpu.yaml", keys, out, resume=True).test["val"]
 
 

@@ -85,9 +85,10 @@ def cluster(tmp_path_factory):
         kill_tree(node)
 
 
-def study(folder, spots, steps, **spec):
+def study(folder, spots, steps, callbacks=(), trainer=None, **spec):
     witness = {"class_path": "support.Witness", "init_args": {"file": str(folder / "steps.jsonl")}}
-    keys = {"data.real.path": str(spots), "trainer.max_steps": steps, "trainer.callbacks": [witness]}
+    keys = {"data.real.path": str(spots), "trainer.max_steps": steps, "trainer.callbacks": [witness, *callbacks]}
+    keys |= {f"trainer.{key}": value for key, value in (trainer or {}).items()}
     file = write(folder / "study.yaml", yaml.safe_dump({"base": TINY, "set": keys} | spec))
     return ["sweep", "--config", file, "--out", folder / "out", "--address", ADDRESS, "--resume"]
 
@@ -102,9 +103,24 @@ def finish(process):
     assert process.returncode == 0, message
 
 
-def test_one_trial_spans_both_nodes(cluster, spots, tmp_path):
-    finish(start(*study(tmp_path, spots, 4, resources={"workers": 2, "spread": True}), env=cluster[0]))
-    last = [step for step in steps_taken(tmp_path) if step["step"] == 4]
+def test_one_trial_spans_both_nodes_with_lightnings_own_parts(cluster, spots, tmp_path):
+    watching = {"monitor": "val/ap50", "mode": "max"}
+    callbacks = [
+        {
+            "class_path": "lightning.pytorch.callbacks.EarlyStopping",
+            "init_args": watching | {"min_delta": 2, "patience": 1},
+        },
+        {"class_path": "lightning.pytorch.callbacks.ModelCheckpoint", "init_args": watching},
+        {"class_path": "lightning.pytorch.callbacks.LearningRateMonitor"},
+    ]
+    trainer = {"val_check_interval": 2, "limit_val_batches": None, "log_every_n_steps": 1, "gradient_clip_val": 0.5}
+    trainer |= {"accumulate_grad_batches": 2, "logger": {"class_path": "lightning.pytorch.loggers.CSVLogger"}}
+    words = study(tmp_path, spots, 100, callbacks, trainer, resources={"workers": 2, "spread": True})
+    finish(start(*words, env=cluster[0]))
+    logs = tmp_path / "out/trial-000/lightning_logs/version_0"
+    assert len(list(logs.rglob("*.ckpt"))) == 1
+    assert any(row["lr-FlatOptimizer/matrices"] for row in rows_of(logs / "metrics.csv"))
+    last = [step for step in steps_taken(tmp_path) if step["step"] == 4]  # the second validation stops it
     assert sorted((step["node"], step["processes"]) for step in last) == [(host, 2) for host in HOSTS]
     assert last[0]["weights"] == last[1]["weights"]
     assert [(row["status"], row["steps"]) for row in rows_of(tmp_path / "out/results.csv")] == [("done", "4")]
