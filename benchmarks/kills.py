@@ -43,7 +43,7 @@ def saved_at() -> int | None:
 
 before, steps = hashes(), []
 for kill in range(KILLS):
-    process, earlier = start("killed"), saved_at()
+    earlier, process = saved_at(), start("killed")
     next(line for line in process.stderr if line.startswith("Training on"))  # until then it has only read
     while kill % 4 and saved_at() == earlier and process.poll() is None:  # every fourth kill may come before a step
         time.sleep(0.05)

@@ -148,7 +148,7 @@ def test_without_validation_the_threshold_comes_from_frames_that_have_objects(tr
     keys = {"model.init_from": trained / "last.ckpt", "data.val": "none", "trainer.max_steps": 1, "optimizer.lr": 1e-9}
     train(data, tmp_path / "run", keys)
     surest = uavlit.load(tmp_path / "run/last.ckpt")(read_image(data / "images/train/train000.png")).scores[0]
-    assert uavlit.load(tmp_path / "run/last.ckpt").threshold <= 0.751 * surest
+    assert uavlit.load(tmp_path / "run/last.ckpt").threshold <= 0.701 * surest
     assert uavlit.load(tmp_path / "run/last.ckpt").threshold != 0.25  # which stands for no evidence
 
 

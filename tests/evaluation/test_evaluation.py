@@ -278,8 +278,8 @@ def test_a_detection_of_a_class_that_the_frames_source_does_not_label_costs_noth
 
 @pytest.mark.parametrize(
     ("hit_scores", "stored"),
-    [([0.8] * 4, 0.6), ([0.8, 0.1, 0.1, 0.1], 0.1), ([0.8] * 400, 0.8)],
-    ids=["few objects", "few that the usual threshold would miss", "enough objects"],
+    [([0.8] * 4, 0.56), ([0.8, 0.1, 0.1, 0.1], 0.56), ([0.8] * 150, 0.62), ([0.8] * 400, 0.8)],
+    ids=["few objects", "few and faint", "half enough", "enough objects"],
 )
 def test_a_threshold_is_trusted_only_from_enough_objects(hit_scores, stored):
     detections = [found((0, 0, 10, 10, score), (50, 50, 60, 60, 0.05)) for score in hit_scores]

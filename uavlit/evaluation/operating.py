@@ -9,7 +9,7 @@ from uavlit.config.schema import CameraConfig, EvalConfig
 from uavlit.evaluation.matching import Matches
 
 _OBJECTS_PER_GROUP = 20
-_SHARE_OF_SUREST = 0.75  # near the best F1 on other frames, for detectors trained on 15 to 20 for 200 to 1,500 steps
+_SHARE_OF_SUREST = 0.7  # near the best F1 on other frames, for detectors trained on 15 to 20 for 200 to 1,500 steps
 _THRESHOLD_WITHOUT_EVIDENCE = 0.25
 _OBJECTS_TO_TRUST = 300
 
@@ -51,17 +51,15 @@ def threshold_to_store(matches: Matches) -> float:
     """That of the best F1, as far as the objects are enough to tell it.
 
     With few, the best F1 lies almost anywhere. Then the threshold goes by the score of the surest hit, which rises as
-    a detector is trained for longer, unless that clearly misses too many.
+    a detector is trained for longer.
     """
     if not matches.hits[0].any():
         return _THRESHOLD_WITHOUT_EVIDENCE
+    candidates = np.unique(matches.found.scores)[::-1]
+    best = candidates[rates_at(candidates, matches, frames=1)["f1"].argmax()]
     usual = _SHARE_OF_SUREST * matches.found.scores[matches.hits[0]].max()
-    candidates = np.unique(np.append(matches.found.scores, usual))[::-1]
-    f1, objects = rates_at(candidates, matches, frames=1)["f1"], len(matches.objects)
-    plausible = candidates[f1 >= f1.max() * (1 - 0.5 / math.sqrt(objects))]  # within about a standard error
-    cautious = min(usual, plausible.max())
-    trust = min(1.0, objects / _OBJECTS_TO_TRUST) ** 2
-    return float(trust * candidates[f1.argmax()] + (1 - trust) * cautious)
+    trust = min(1.0, len(matches.objects) / _OBJECTS_TO_TRUST) ** 2
+    return float(trust * best + (1 - trust) * usual)
 
 
 def recall_by_length(lengths: np.ndarray, found: np.ndarray) -> list[dict[str, float]]:

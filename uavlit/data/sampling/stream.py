@@ -18,6 +18,7 @@ from uavlit.io.images import PADDING_GREY
 _GROUP_SAMPLES = 128
 _DECODED_PER_TRAINED_PIXEL = 12  # decoding then takes a fraction of the time of a training step, even with no cache
 _FEWEST_TARGETS = 16
+_OWN_BACKGROUND = 0.3  # the least share of the windows not placed on an object that come from frames with objects
 
 
 class Batch(NamedTuple):
@@ -67,15 +68,16 @@ class Stream:
         if self.ratio is not None:
             sources = [(everything[: self.real_count], 1 - self.ratio), (everything[self.real_count :], self.ratio)]
         on_object, pools = self.config.augment.on_object, []
+        least = on_object + _OWN_BACKGROUND * (1 - on_object)  # of the windows come from frames with objects
         for frames, share in sources:
             labelled = self.has_objects[frames]
             if self.resizes or not labelled.any():
                 pools.append(_Pool(frames, share, 0))
-            elif labelled.mean() >= on_object:
+            elif labelled.mean() >= least:
                 pools.append(_Pool(frames, share, on_object / labelled.mean()))
             else:  # drawn as they come, the frames with objects would be too few to give their share of the windows
-                pools.append(_Pool(frames[labelled], share * on_object, 1))
-                pools.append(_Pool(frames[~labelled], share * (1 - on_object), 0))
+                pools.append(_Pool(frames[labelled], share * least, on_object / least))
+                pools.append(_Pool(frames[~labelled], share * (1 - least), 0))
         return pools
 
     @property
