@@ -144,6 +144,14 @@ def test_frames_with_objects_give_their_fifth_among_empty_ones(tmp_path, empty):
     assert 0.1 < len(val) / (20 + empty) < 0.3
 
 
+def test_a_few_labelled_frames_within_an_empty_pan_are_not_lost_to_its_gaps(tmp_path):
+    strip = ground(640 * 4 + 160)
+    for number in range(640):
+        put(tmp_path, f"{number:03}", strip[:, 4 * number : 4 * number + 160], LABEL if number % 32 == 20 else "")
+    trained, val = (sum(int(name) % 32 == 20 for name in names) for names in split(tmp_path))
+    assert (trained + val, 3 <= val <= 6) == (20, True)
+
+
 def test_renaming_the_files_changes_nothing(tmp_path):
     for number in range(20):
         put(tmp_path / "one", f"a{number}", picture(number))

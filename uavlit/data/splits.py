@@ -177,7 +177,9 @@ def _by_scene(records: Records, kin: np.ndarray) -> _Cut:
     # The second order puts overlapping frames side by side, whatever their names.
     orders = grouping.capture_order(records), reverse_cuthill_mckee(csr_array(links), symmetric_mode=True)
     ends = [_first_fifths(records, order, kin, parts=1) for order in orders]
-    best = min((_Cut(held, links[held].any(0) & ~held, "") for held in ends), key=lambda cut: cut.gap.sum())
+    labelled = records.has_objects
+    cuts = [_Cut(held, _gives_away(links[held], labelled[held], labelled) & ~held, "") for held in ends]
+    best = min(cuts, key=lambda cut: cut.gap.sum())
     if _is_affordable(best, records):
         return best
     return _Cut(scenes, nothing, "") if scenes is not None else _Cut(ends[0], nothing, "", is_clean=False)
@@ -191,35 +193,51 @@ def _by_blocks(records: Records, kin: np.ndarray) -> _Cut:
         ends = np.flatnonzero(held[frames[:-1]] & ~held[frames[1:]]) + 1
         for end in ends[: 2 * _BLOCKS]:  # any further ones are those of scattered copies
             before = frames[max(0, end - _STEP) : end]
-            beside = _overlapping_run(records, before[held[before]], frames[end : end + _WIDEST_GAP + 1])
-            is_clean &= len(beside) <= _WIDEST_GAP
-            gap[beside] = True
+            following = frames[end : end + _WIDEST_GAP + 1]
+            overlaps = _overlapping_run(records, before[held[before]], following)
+            is_clean &= not overlaps[_WIDEST_GAP:].any()
+            gap[following[overlaps]] = True
     cut = _Cut(held, gap & ~held, "", is_clean)
     return cut if is_clean and _is_affordable(cut, records) else _Cut(held, np.zeros_like(gap), "", is_clean=False)
 
 
 def _overlapping_run(records: Records, held: np.ndarray, following: np.ndarray) -> np.ndarray:
-    """The following frames, up to the last one that overlaps a held one."""
-    drawn, length = sketches(records.take(held)), 0
+    """Whether each following frame overlaps a held one. The search ends where several in a row do not."""
+    drawn, overlaps = sketches(records.take(held)), np.zeros(len(following), bool)
+    has_objects = records.has_objects
     for start in range(0, len(following), _STEP):
-        overlaps = overlapping(drawn, sketches(records.take(following[start : start + _STEP]))).any(0)
-        if not overlaps.any():
+        step = slice(start, start + _STEP)
+        links = overlapping(drawn, sketches(records.take(following[step])))
+        overlaps[step] = _gives_away(links, has_objects[held], has_objects[following[step]])
+        if not links.any():
             break
-        length = start + int(np.flatnonzero(overlaps)[-1]) + 1
-    return following[:length]
+    return overlaps
+
+
+def _gives_away(links: np.ndarray, held_have_objects: np.ndarray, others_have_objects: np.ndarray) -> np.ndarray:
+    """From (held, others) overlaps to the others that must go. Labels are not given up for an empty held frame."""
+    return (links & (held_have_objects[:, None] | ~others_have_objects)).any(0)
 
 
 def _first_fifths(records: Records, order: np.ndarray, kin: np.ndarray, parts: int) -> np.ndarray:
-    """The first fifth of each of so many parts. Frames with objects weigh as much together as all frames do."""
+    """The first fifth of each of so many parts, and so of the frames with objects, however few those are."""
+
+    def by_weight(weights: np.ndarray) -> np.ndarray:
+        starts = (np.cumsum(weights[order]) - weights[order]) / max(weights.sum(), 1e-9) + 1e-9
+        return np.isin(kin, kin[order[(starts * parts % 1 < VALIDATION_SHARE) & (weights[order] > 0)]])
+
     labelled = records.has_objects if records.has_objects.any() else np.ones(len(records), bool)
-    for weights in (labelled / labelled.sum() + 1 / len(records), labelled * 1.0):
-        starts = (np.cumsum(weights[order]) - weights[order]) / weights.sum() + 1e-9
-        held = np.isin(kin, kin[order[(starts * parts % 1 < VALIDATION_SHARE) & (weights[order] > 0)]])
+    # Unbroken stretches are best. In them, frames with objects weigh as much together as all frames do.
+    stretches = by_weight(labelled / labelled.sum() + 1 / len(records))
+    if _is_about_a_fifth(stretches[labelled]):
+        return stretches
+    for held in (by_weight(labelled * 1.0) | by_weight(~labelled * 1.0), stretches):
         if labelled[held].any() and labelled[~held].any():
             return held
     raise TooFewToSplitError
 
 
 def _is_affordable(cut: _Cut, records: Records) -> bool:
-    leaves_objects = (records.has_objects & ~cut.held & ~cut.gap).any() or not records.has_objects.any()
-    return bool(cut.gap.mean() <= _MOST_GAP_SHARE and leaves_objects)
+    labelled = records.has_objects if records.has_objects.any() else np.ones(len(records), bool)
+    leaves_objects = (labelled & ~cut.held & ~cut.gap).any()
+    return bool(max(cut.gap.mean(), cut.gap[labelled].mean()) <= _MOST_GAP_SHARE and leaves_objects)
