@@ -69,9 +69,8 @@ def _look_at_all(paths: list[str], files: np.ndarray) -> np.ndarray:
 
 
 def _rows(paths: list[str], files: np.ndarray) -> np.ndarray:
-    return np.array(
-        [(key, *_look(path, length)) for path, (key, length) in zip(paths, files.tolist(), strict=True)], _ROW
-    )
+    rows = [(key, *_look(path, length)) for path, (key, length) in zip(paths, files.tolist(), strict=True)]
+    return np.array(rows, _ROW)
 
 
 def video_digests(paths: np.ndarray, positions: np.ndarray) -> np.ndarray:

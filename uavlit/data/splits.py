@@ -226,7 +226,7 @@ def _first_fifths(records: Records, order: np.ndarray, kin: np.ndarray, parts: i
         starts = (np.cumsum(weights[order]) - weights[order]) / max(weights.sum(), 1e-9) + 1e-9
         return np.isin(kin, kin[order[(starts * parts % 1 < VALIDATION_SHARE) & (weights[order] > 0)]])
 
-    labelled = records.has_objects if records.has_objects.any() else np.ones(len(records), bool)
+    labelled = _labelled_or_all(records)
     # Unbroken stretches are best. In them, frames with objects weigh as much together as all frames do.
     stretches = by_weight(labelled / labelled.sum() + 1 / len(records))
     if _is_about_a_fifth(stretches[labelled]):
@@ -238,6 +238,11 @@ def _first_fifths(records: Records, order: np.ndarray, kin: np.ndarray, parts: i
 
 
 def _is_affordable(cut: _Cut, records: Records) -> bool:
-    labelled = records.has_objects if records.has_objects.any() else np.ones(len(records), bool)
+    labelled = _labelled_or_all(records)
     leaves_objects = (labelled & ~cut.held & ~cut.gap).any()
     return bool(max(cut.gap.mean(), cut.gap[labelled].mean()) <= _MOST_GAP_SHARE and leaves_objects)
+
+
+def _labelled_or_all(records: Records) -> np.ndarray:
+    """A batch without any object is split as if all its frames had one."""
+    return records.has_objects if records.has_objects.any() else np.ones(len(records), bool)

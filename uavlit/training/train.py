@@ -16,6 +16,7 @@ from uavlit.data.sampling.augmentation import augmentations
 from uavlit.data.split_file import SPLIT_FILE, Split
 from uavlit.evaluation.slices import check_fields
 from uavlit.models.checkpoint import read_weights
+from uavlit.reporting.scores_folder import METRICS
 from uavlit.training.callbacks.history import History
 from uavlit.training.callbacks.interim_validation import InterimValidation
 from uavlit.training.callbacks.progress import Progress
@@ -81,7 +82,7 @@ def train(
         record_settings(folder / CONFIG, recipe or config)
         if not (resumed and (folder / SPLIT_FILE).exists()):
             data.mixture.split.write(folder / SPLIT_FILE)
-        (folder / "metrics.json").unlink(missing_ok=True)  # it says that the run has ended
+        (folder / METRICS).unlink(missing_ok=True)  # it says that the run has ended
         log.info(
             "Training on %d real and %d synthetic frames (%s), validating on %d, in %s.\nRunning on %s.",
             *(data.mixture.real_count, data.mixture.synthetic_count, ", ".join(data.mixture.train.classes)),
