@@ -39,6 +39,7 @@ def written_as_coco(frames: Records, file: Path) -> Path:
 def scores_on_val(data: Path, training: list[Path], out: Path) -> uavlit.Metrics:
     keys = {"data.real.path": training, "data.test.val": {"path": data, "split": "val"}, "trainer.max_steps": STEPS}
     keys |= {
+        "model.init_from": None,
         "wandb.mode": "disabled",
         "eval.gallery": 0,
         "trainer.limit_val_batches": 0,

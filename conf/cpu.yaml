@@ -12,7 +12,6 @@ data:
       - class_path: albumentations.ColorJitter
         init_args: {brightness: 0.4, contrast: 0.3, saturation: 0.7, hue: 0.1, p: 1.0}
 optimizer:
-  lr: 0.008
   momentum: 0.85
   weight_decay: 0.1
 trainer:

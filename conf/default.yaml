@@ -1,9 +1,5 @@
-# The best recipe we know, for a GPU.
-model:
-  size: s
-  strides: [4, 8, 16]
+# The best recipe we know, for a GPU: conf/cpu.yaml with larger windows and batches.
+extends: cpu.yaml
 data:
   image_size: 320
   batch_size: 32
-trainer:
-  max_steps: 10000

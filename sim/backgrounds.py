@@ -9,15 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from uavlit.config.schema import SourceConfig
+from uavlit.data.data_set import DataSet
+from uavlit.data.frames import read_picture
 from uavlit.data.records import STILL
 from uavlit.data.seen import Seen
-from uavlit.data.sources import chosen_frames, data_sets_of, read_training
+from uavlit.data.sources import chosen_frames, read_training
 from uavlit.data.split_file import found_again
 from uavlit.data.splits import TooFewToSplitError, hold_out
 from uavlit.data.subsets import without_poses
 from uavlit.errors import UserError
 from uavlit.io.files import digest
-from uavlit.io.images import read_image
 from uavlit.io.thermal import ThermalRange, to_eight_bits
 
 _FEWEST_GREY_LEVELS = 16  # so that a target shows on a frame that is nearly flat
@@ -32,18 +33,22 @@ class Background:
     ignored: np.ndarray  # (n,)
     poses: np.ndarray  # (n,)
     thermal_range: ThermalRange = None
+    position: int = STILL  # in a video
+    is_labelled: bool = True  # if not, its boxes are ignore regions that a detector has found
+    black_hot: bool = False
 
     def read(self) -> np.ndarray:
-        """Within a fixed thermal range a frame may have few grey levels. Targets are drawn on it stretched."""
-        image = read_image(self.path, self.thermal_range)
-        return image if self.thermal_range is None else to_eight_bits(image, self.grey_levels)
+        """As targets are drawn on it: white-hot, and stretched if a fixed thermal range leaves it few grey levels."""
+        image = read_picture(str(self.path), self.position, self.thermal_range)
+        image = image if self.thermal_range is None else to_eight_bits(image, self.grey_levels)
+        return 255 - image if self.black_hot else image
 
     @cached_property
     def grey_levels(self) -> tuple[int, int]:
         """What 0 and 255 of `read` are in training."""
         if self.thermal_range is None:
             return 0, 255
-        image = read_image(self.path, self.thermal_range)
+        image = read_picture(str(self.path), self.position, self.thermal_range)
         return int(image.min()), max(int(image.max()), int(image.min()) + _FEWEST_GREY_LEVELS)
 
     def objects(self, label: int) -> np.ndarray:
@@ -51,13 +56,13 @@ class Background:
 
 
 def load_backgrounds(
-    source: SourceConfig, thermal_range: ThermalRange, earlier: Sequence[str] = ()
+    source: SourceConfig, data_sets: list[DataSet], thermal_range: ThermalRange, earlier: Sequence[str] = ()
 ) -> tuple[list[Background], tuple[str, ...]]:
     """The training frames that `fit` would take from the same source, and its classes.
 
     A set that is being continued keeps to its `earlier` backgrounds, given by their files' digests.
     """
-    data_sets, held_out = data_sets_of(source), {"val", "valid", "validation", "test"}
+    held_out = {"val", "valid", "validation", "test"}
     for data_set in data_sets:
         path = data_set.path
         folder = path.parent if path.name == "images" else path

@@ -15,12 +15,22 @@ from pydantic import (
 from uavlit.config.parts import BuiltIn, ByForm, OwnPart
 from uavlit.config.schema import SourceConfig
 from uavlit.config.section import Section
-from uavlit.config.values import Ascending, FullPath, Share
+from uavlit.config.values import Ascending, FullPath, OneOrSeveral, Share
 
 SceneName = Literal[
-    "pool", "street", "trees", "grass", "mountain_lake", "palace", "seaside_temple", "winter_town", "desert"
+    "pool",
+    "street",
+    "trees",
+    "grass",
+    "mountain_lake",
+    "palace",
+    "seaside_temple",
+    "winter_town",
+    "desert",
+    "campus",
+    "farmland",
 ]
-WeatherName = Literal["clear", "cloudy", "overcast", "rain", "snow", "fog", "dust"]
+WeatherName = Literal["clear", "cloudy", "overcast", "rain", "snow", "fog", "dust", "night"]
 ScenarioName = Literal["simuav", "archangel", "people", "drones", "match"]
 PoseName = Literal["stand", "squat", "prone"]
 
@@ -81,15 +91,16 @@ class ScatterConfig(Section):
 
 
 class PeopleConfig(ScatterConfig):
-    targets: Span = (8, 30)
-    distractors: Span = (8, 24)
-    size_px: PositiveSpan = (8, 36)
-    pitch_deg: Annotated[tuple[Pitch, Pitch], Ascending] = (22, 85)
-    riders: Share = 0.15
+    targets: Span = (14, 50)
+    distractors: Span = (8, 40)
+    vehicles: Span = (1, 6)  # beside those of a built-in scene
+    size_px: PositiveSpan = (7, 36)
+    pitch_deg: Annotated[tuple[Pitch, Pitch], Ascending] = (18, 90)
+    riders: Share = 0.2
 
 
 class DronesConfig(ScatterConfig):
-    targets: Span = (3, 9)
+    targets: Span = (6, 16)
     distractors: Span = (8, 20)
     structures: Span = (0, 5)  # masts and bare trees
     size_px: PositiveSpan = (6, 40)
@@ -99,13 +110,16 @@ class MeshConfig(Section):
     path: FullPath
     size_m: PositiveFloat  # of its longest side
     up: Literal["y", "z"] = "y"
+    class_name: Annotated[str, NotEmpty] | None = None  # None: it stands in for the scenario's own targets
 
 
 class SensorConfig(Section):
     """Each frame draws its own value from every range."""
 
     thermal: bool | None = None  # None: as the backgrounds look, and colour without them
+    black_hot: Share | None = None  # of the thermal frames. None: as the backgrounds look, and none without them
     blur_px: Span = (0.0, 0.7)
+    motion_px: Span = (0.0, 0.0)
     sharpen: Span = (0.0, 0.9)
     gain: PositiveSpan = (0.85, 1.15)
     gamma: PositiveSpan = (0.85, 1.2)
@@ -136,10 +150,12 @@ class SimConfig(Section):
     height: Side = 512
     fov_deg: Annotated[float, Field(ge=1, le=100)] = 30.0
     class_name: Annotated[str, NotEmpty] | None = None
+    classes: Annotated[tuple[Annotated[str, NotEmpty], ...], OneOrSeveral] = ()  # to label. By default, all
+    margin_px: Annotated[float, Field(ge=0, le=64)] = 0  # added to the width and height of each box
     scenes: Annotated[dict[SceneName, NonNegativeFloat], SomeWeight] | None = None  # None: the scenario's own
     weather: Annotated[dict[WeatherName, NonNegativeFloat], SomeWeight] | None = None
     hours: Annotated[tuple[Hour, Hour], Ascending] = (7, 17)
-    meshes: tuple[MeshConfig, ...] = ()  # targets to use instead of the built-in ones
+    meshes: tuple[MeshConfig, ...] = ()
     backgrounds: SourceConfig = SourceConfig()
     thermal_range: Annotated[tuple[float, float], Ascending] | None = None  # of 16-bit backgrounds, as in `fit`
     background_share: Share = 1.0  # of the frames; the others show built-in scenes
@@ -154,6 +170,14 @@ class SimConfig(Section):
     airsim: AirSimConfig = AirSimConfig()
     workers: PositiveInt | None = None  # None: one for each core
     address: str | None = None  # of a Ray cluster
+
+    @property
+    def stand_in_meshes(self) -> bool:
+        return any(mesh.class_name is None for mesh in self.meshes)
+
+    @property
+    def mesh_classes(self) -> list[str]:
+        return [mesh.class_name for mesh in self.meshes if mesh.class_name]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from uavlit.config.parts import ClassSpec
 from uavlit.errors import UserError
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.labels import BadFrame, Label, inherited_labels, label_targets
 from uavlit.simulation.scenarios import make_scenario
 from uavlit.simulation.scenarios.base import Scenario
-from uavlit.simulation.sensor import develop
-from uavlit.simulation.shots import Backend, Stage
+from uavlit.simulation.sensor import develop, through_thermal_core
+from uavlit.simulation.shots import Backend, Shot, Stage
 from uavlit.simulation.style import Style
 
 
@@ -65,11 +67,19 @@ class FrameMaker:
             metadata |= {"scene": shot.setting.scene, "sun_deg": shot.light.sun_deg, "weather": shot.light.weather}
         else:
             metadata |= {"background": shot.setting.path.name, "background_digest": shot.setting.digest}
+            metadata |= {} if shot.setting.is_labelled else {"background_labels": "model"}
             labels += inherited_labels(shot.setting, len(self.style.classes))
-        grey_levels = (0, 255) if isinstance(shot.setting, Stage) else shot.setting.grey_levels
-        rng = self.scenario.rng("sensor", index)
-        jpeg = develop(capture.image, self.config.sensor, self.style.thermal, rng, grey_levels)
-        return Frame(index, self.scenario.split(index), jpeg, metadata, labels)
+        return Frame(index, self.scenario.split(index), self._developed(capture.image, shot, index), metadata, labels)
+
+    def _developed(self, image: np.ndarray, shot: Shot, index: int) -> bytes:
+        rng, sensor, grey_levels = self.scenario.rng("sensor", index), self.config.sensor, (0, 255)
+        is_black_hot = self.style.black_hot
+        if not isinstance(shot.setting, Stage):  # which has been through a camera of its own
+            grey_levels = shot.setting.grey_levels
+        elif self.style.thermal:
+            image = through_thermal_core(image, rng)
+            is_black_hot |= rng.random() < (sensor.black_hot or 0)
+        return develop(255 - image if is_black_hot else image, sensor, self.style.thermal, rng, grey_levels)
 
     def close(self) -> None:
         if self._backend:

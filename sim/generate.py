@@ -17,7 +17,7 @@ from uavlit.simulation.scenarios import make_scenario
 from uavlit.simulation.scenarios.base import Scenario
 from uavlit.simulation.style import choose_style
 from uavlit.simulation.workers import make_frames
-from uavlit.simulation.writer import Writer, earlier_backgrounds, refuse_foreign
+from uavlit.simulation.writer import Writer, as_begun, earlier_backgrounds, refuse_foreign
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,7 @@ def generate(config: SimConfig, out: Path, resume: bool = False) -> Path:
         if out.resolve().is_relative_to(path.resolve()):
             raise UserError(f"{out} lies inside the backgrounds, which are never written to. Choose another --out.")
     refuse_foreign(out)
+    config = as_begun(config, out) if resume else config
     scenario = make_scenario(config, choose_style(config, earlier_backgrounds(out) if resume else ()))
     with claimed(out):
         writer = Writer(out, config, scenario.style, resume)

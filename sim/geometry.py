@@ -4,16 +4,25 @@ The world is north-east-down, in metres, with the ground at z = 0. A body or cam
 y right and z down. Pixel (0, 0) covers the square from (0, 0) to (1, 1).
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 
 def rotation(yaw: float = 0, pitch: float = 0, roll: float = 0) -> np.ndarray:
     """Body axes to world axes, from degrees. Positive pitch raises the nose."""
-    return Rotation.from_euler("ZYX", [yaw, pitch, roll], degrees=True).as_matrix()
+    # Written out, as a scene needs thousands and SciPy's takes ten times as long.
+    (cy, sy), (cp, sp), (cr, sr) = ((math.cos(a), math.sin(a)) for a in map(math.radians, (yaw, pitch, roll)))
+    return np.array(
+        [
+            [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr],
+            [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr],
+            [-sp, cp * sr, cp * cr],
+        ]
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +47,7 @@ class Camera:
     def focal_px(self) -> float:
         return focal_length(self.width, self.fov_deg)
 
-    @property
+    @cached_property
     def matrix(self) -> np.ndarray:
         """Takes an offset from the camera, in world axes, to depth * (u, v, 1)."""
         f = self.focal_px

@@ -33,16 +33,18 @@ class Label:
 
 
 def label_targets(shot: Shot, capture: Capture, style: Style) -> list[Label]:
-    """A label for each target that can be seen."""
-    camera, labels = capture.camera, []
+    """A label for each target that can be seen, and for each other thing that has a class."""
+    camera, labels, things = capture.camera, [], shot.targets + capture.others
     frame = (camera.width, camera.height)
-    for number, window in enumerate(find_objects(capture.mask, len(shot.targets)) if shot.targets else [], 1):
-        if window is None:
+    for number, window in enumerate(find_objects(capture.mask, len(things)) if things else [], 1):
+        target = things[number - 1]
+        label = style.labels.get(target.model.kind or "", style.label if number <= len(shot.targets) else None)
+        if window is None or label is None:
             continue
-        target, (rows, columns) = shot.targets[number - 1], window
+        rows, columns = window
         box = np.array([columns.start, rows.start, columns.stop, rows.stop], float)
 
-        reach = REACH_TOLERANCE * np.linalg.norm(target.model.vertices * target.scale, axis=1).max()
+        reach = REACH_TOLERANCE * np.linalg.norm(target.model.corners * target.scale, axis=1).max()
         cube = _UNIT_CUBE @ camera.pose.rotation.T
         bounds = camera.project_box(target.pose.position + reach * cube)
         behind = camera.depth(target.pose.position) < -reach
@@ -50,10 +52,10 @@ def label_targets(shot: Shot, capture: Capture, style: Style) -> list[Label]:
             raise BadFrame(f"{target.model.name} is seen at {box.tolist()}, which is not where it was put")
 
         attributes = target.attributes | {"mask_pixels": int((capture.mask[window] == number).sum())}
-        mostly_hidden = areas(box) < MIN_VISIBLE * areas(target.projected_box(camera))
-        mostly_hidden |= capture.obscure is not None and capture.obscure[number - 1]
-        drawn = clipped(style.looseness.loosen(box), frame).round(2)
-        labels.append(Label(drawn.tolist(), style.label, bool(mostly_hidden), attributes))
+        mostly_hidden = not areas(box) >= MIN_VISIBLE * areas(target.projected_box(camera))  # NaN if partly behind
+        mostly_hidden |= capture.obscure is not None and bool(capture.obscure[number - 1])
+        drawn = clipped(style.looseness_of(label).loosen(box), frame).round(2)
+        labels.append(Label(drawn.tolist(), label, bool(mostly_hidden), attributes))
     return labels
 
 

@@ -41,6 +41,7 @@ class Stage:
     scene: str
     seed: int
     clearing_m: float  # nothing is put this near the origin
+    has_vehicles: bool = True
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,10 @@ class Shot:
 @dataclass(frozen=True, eq=False)
 class Capture:
     image: np.ndarray  # (H, W, 3) RGB bytes
-    mask: np.ndarray  # (H, W): n where the shot's n-th target is seen, counting from 1; else 0
+    mask: np.ndarray  # (H, W): n where the shot's n-th target is seen, counting from 1 and on through `others`; else 0
     camera: Camera  # where the camera really was
-    obscure: np.ndarray | None = None  # whether each target is too hidden or faint to learn from, if that is known
+    obscure: np.ndarray | None = None  # whether each is too hidden or faint to learn from, if that is known
+    others: list[Actor] = field(default_factory=list)  # distractors and scenery. Those that have a class are labelled
 
 
 class Backend(Protocol):

@@ -16,16 +16,16 @@ import numpy as np
 import yaml
 
 from uavlit.boxes import areas, centres, sides, to_xywh
-from uavlit.config.recipes import flattened, to_yaml
+from uavlit.config.recipes import changed, flattened, to_yaml
 from uavlit.errors import UserError, some_of
 from uavlit.io.files import digest, replacing, write_atomically, write_json
 from uavlit.io.listing import SIM_MANIFEST
 from uavlit.io.text import read_json
+from uavlit.io.versions import FORMAT_VERSION, check_format_version
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.frames import Frame
 from uavlit.simulation.style import Style
 
-FORMAT_VERSION = 1
 Record = dict[str, Any]
 
 # What may change between a run and its resumption, as it changes no frame.
@@ -37,12 +37,14 @@ _INCIDENTAL: dict[str, Any] = dict.fromkeys(("limit", "workers", "address"), Tru
 
 
 def _manifest(config: SimConfig, style: Style) -> dict[str, Any]:
+    labelled = [photo for photo in style.backgrounds if photo.is_labelled]
     return {
         "format_version": FORMAT_VERSION,
-        "settings": config.model_dump(mode="json", exclude=_INCIDENTAL),
+        "settings": config.model_dump(mode="json", exclude=_INCIDENTAL, exclude_none=True),
         "classes": list(style.classes),
         "mesh_files": [digest(mesh.path) for mesh in config.meshes],
-        "background_files": [f"{photo.digest} {crc32(photo.boxes.tobytes()):x}" for photo in style.backgrounds],
+        "background_files": [f"{photo.digest} {crc32(photo.boxes.tobytes()):x}" for photo in labelled],
+        "footage_frames": [photo.digest for photo in style.backgrounds if not photo.is_labelled],
     }
 
 
@@ -51,6 +53,21 @@ def earlier_backgrounds(out: Path) -> list[str]:
     if not (out / "records").is_dir():
         return []
     return [entry.split()[0] for entry in read_json(out / SIM_MANIFEST)["background_files"]]
+
+
+def as_begun(config: SimConfig, out: Path) -> SimConfig:
+    """A set of format version 1 goes on with the one class that it labelled, and with the defaults that it had."""
+    if not (out / "records").is_dir() or (manifest := read_json(out / SIM_MANIFEST))["format_version"] > 1:
+        return config
+    labels = (label for file in sorted((out / "records").glob("0*.json")) for label in read_json(file)["labels"])
+    drawn = next((label["category"] for label in labels if "mask_pixels" in label["attributes"]), 0)
+    defaults = {
+        f"{section}.{key}": value
+        for section in ("people", "drones")
+        for key, value in manifest["settings"][section].items()
+        if key not in getattr(config, section).model_fields_set
+    }
+    return changed(config, defaults, {"classes": [manifest["classes"][drawn]]})
 
 
 def refuse_foreign(out: Path) -> None:
@@ -62,7 +79,7 @@ def refuse_foreign(out: Path) -> None:
 
 class Writer:
     def __init__(self, out: Path, config: SimConfig, style: Style, resume: bool) -> None:
-        self.out, self._classes = out, style.classes
+        self.out, self._classes, self._drawn_classes = out, style.classes, style.drawn_classes
         manifest = _manifest(config, style)
         if self.count():
             self._check_resumable(manifest, resume)
@@ -73,11 +90,14 @@ class Writer:
         if not resume:
             raise UserError(f"{self.out} already holds rendered frames. Add --resume, or choose another --out.")
         saved = read_json(self.out / SIM_MANIFEST)
-        saved["settings"].setdefault("thermal_range", manifest["settings"]["thermal_range"])  # 0.1 had no such key
+        check_format_version(saved["format_version"], self.out / SIM_MANIFEST)
         old, new = dict(flattened(saved)), dict(flattened(manifest))
-        if changed := [key.removeprefix("settings.") for key in old | new if old.get(key) != new.get(key)]:
+        if saved["format_version"] == 1:  # which had fewer keys. The set stays of that version: see `as_begun`
+            manifest["format_version"] = new["format_version"] = 1
+            old = new | old
+        if differing := [key.removeprefix("settings.") for key in old | new if old.get(key) != new.get(key)]:
             raise UserError(
-                f"{self.out} was rendered with other values of {some_of(changed)}. "
+                f"{self.out} was rendered with other values of {some_of(differing)}. "
                 f"Leave out --config to continue with its own settings, or choose another --out."
             )
 
@@ -134,7 +154,8 @@ class Writer:
             "images": (record["image"] for record in records()),
             "annotations": (_annotation(number, *entry) for number, entry in enumerate(labels, 1)),
         }
-        file.write('{"info": ' + json.dumps({"description": "uavlit sim", "version": FORMAT_VERSION}))
+        info = {"description": "uavlit sim", "version": FORMAT_VERSION, "drawn_classes": self._drawn_classes}
+        file.write('{"info": ' + json.dumps(info))
         for key, entries in lists.items():
             file.write(f',\n"{key}": [')
             file.writelines(f"{',' if n else ''}\n{json.dumps(entry)}" for n, entry in enumerate(entries))

@@ -1,6 +1,7 @@
 # Needs no data: it renders a stand-in for real frames, and a differing synthetic set.
 base: conf/demo.yaml
 set:
+  model.init_from: null # the study is of what pre-training gives
   data.synthetic_ratio: 0
   data.image_size: 96
   trainer.max_steps: 120

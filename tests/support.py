@@ -22,8 +22,9 @@ from lightning.pytorch.callbacks import Checkpoint
 import uavlit
 from uavlit.boxes import Detections
 from uavlit.cli import main
+from uavlit.config.model import ModelConfig
 from uavlit.config.recipes import load
-from uavlit.config.schema import FitConfig, ModelConfig, SourceConfig
+from uavlit.config.schema import FitConfig, SourceConfig
 from uavlit.data.mixture import read_mixture
 from uavlit.data.records import STILL, Records, offsets_of
 from uavlit.data.sampling.stream import Stream

@@ -143,15 +143,16 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
 
 def test_a_short_budget_cuts_the_pre_training_short_too_and_a_longer_one_does_not():
     def stage_steps(keys):
-        return load(FitConfig, "conf/few_frames.yaml", keys).pretrain["trainer"]["max_steps"]
+        recipe = {"trainer.max_steps": 560, "pretrain.trainer.max_steps": 2240}
+        return load(FitConfig, recipe, keys).pretrain["trainer"]["max_steps"]
 
     assert [stage_steps({"trainer.max_steps": steps}) for steps in (2, 1000)] == [2, 2240]
     assert stage_steps({"trainer.max_steps": 2, "pretrain.trainer.max_steps": 9}) == 9
 
 
 def test_an_unknown_key_within_a_list_is_named():
-    code, _, message = command("sim", "--meshes", "[{path: a.obj, size_m: 1, class_name: x}]")
-    assert (code, "unknown key 'meshes.0.class_name'" in message) == (2, True)
+    code, _, message = command("sim", "--meshes", "[{path: a.obj, size_m: 1, colour: x}]")
+    assert (code, "unknown key 'meshes.0.colour'" in message) == (2, True)
 
 
 def test_the_version_and_a_reader_that_leaves_early(spots):

@@ -30,7 +30,7 @@ def _parser() -> tuple[_Parser, dict[str, set[str]]]:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     ckpt = (
         "--ckpt",
-        {"required": True, "metavar": "FILE", "help": "a checkpoint, an .onnx file or a YOLOv5 release file"},
+        {"metavar": "FILE", "help": "a checkpoint, an .onnx file or a YOLOv5 file; default: the shipped detector"},
     )
     data = ("--data", {"required": True, "metavar": "PATH", "help": "a folder, a data.yaml or a COCO file"})
     split = ("--split", {"help": "default: val, or the only one"})
@@ -85,7 +85,7 @@ def _parser() -> tuple[_Parser, dict[str, set[str]]]:
             "--source",
             {"required": True, "help": "an image, a folder, a video, a stream's address or a camera's number"},
         ),
-        ("--out", {"required": True, "metavar": "FILE", "help": ".json, or .jsonl to have it written as it goes"}),
+        ("--out", {"metavar": "FILE", "help": ".json, or .jsonl to have it written as it goes"}),
         ("--conf", {"type": float, "help": "the lowest score kept; default: the detector's stored threshold"}),
         ("--draw", {"metavar": "DIR", "help": "write annotated images or video here"}),
         ("--every", {"type": int, "default": 1, "metavar": "N", "help": "take every N-th frame"}),
@@ -124,7 +124,7 @@ def _parser() -> tuple[_Parser, dict[str, set[str]]]:
         out,
         ("--limit", {"type": int, "metavar": "N", "help": "the number of frames"}),
         ("--backend", {"choices": ["embedded", "airsim"]}),
-        ("--backgrounds", {"metavar": "PATH", "help": "render targets into the training frames of this set"}),
+        ("--backgrounds", {"metavar": "PATH", "help": "render into the training frames of this set, or into footage"}),
         ("--workers", {"type": int, "metavar": "N"}),
         address,
         resume,
@@ -205,6 +205,10 @@ def _run(words: Sequence[str]) -> int:
         with logging_to_terminal():
             arguments = _parsed(words)
             command, as_json = arguments.pop("command"), arguments.pop("json", False)
+            if command == "predict" and not (arguments["out"] or arguments["draw"]):
+                raise UserError(
+                    "predict needs somewhere to put what it finds. Give --out FILE.json, --draw DIR, or both."
+                )
             result = getattr(uavlit, command)(*arguments.pop("folders", ()), **arguments)
     except UserError as error:
         print(f"uavlit: {error}", file=sys.stderr)

@@ -3,6 +3,8 @@ model:
   size: s
   strides: [8, 16, 32]
   head: anchor
+  fit_anchors: true
+  init_from: null
   fusion: {init: 1.0, learn: false}
 data:
   sampling: resize

@@ -8,11 +8,12 @@ import trimesh
 from scipy.cluster.vq import vq
 
 from uavlit.errors import UserError
-from uavlit.simulation.assets.shapes import MAX_PARTS, Model, palette
+from uavlit.simulation.assets.paints import MAX_PARTS, paint, palette
+from uavlit.simulation.assets.shapes import Model
 
 
 @cache
-def load_model(path: Path, size_m: float, up: str) -> tuple[Model, np.ndarray]:
+def load_model(path: Path, size_m: float, up: str, kind: str | None = None) -> tuple[Model, np.ndarray]:
     """The mesh, resting on z = 0 with its longest side `size_m`, and a palette of its colours."""
     advice = "Point meshes[].path at an OBJ, GLB, PLY or STL file of triangles."
     try:
@@ -31,5 +32,5 @@ def load_model(path: Path, size_m: float, up: str) -> tuple[Model, np.ndarray]:
     colours = mesh.visual.face_colors[:, :3] / 255  # type: ignore[union-attr]
     tones, counts = np.unique(np.round(colours * 8) / 8, axis=0, return_counts=True)
     commonest = tones[np.argsort(-counts, kind="stable")[:MAX_PARTS]]
-    model = Model(path.stem, vertices, np.array(mesh.faces), vq(colours, commonest)[0])
-    return model, palette(*([*colour, 0.9, 0.05] for colour in commonest))
+    model = Model(path.stem, vertices, np.array(mesh.faces), vq(colours, commonest)[0], kind)
+    return model, palette(*(paint(colour, 0.9, mottling=0.02) for colour in commonest))

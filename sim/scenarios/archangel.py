@@ -24,7 +24,9 @@ class Archangel(Scenario):
     @cached_property
     def _cast(self) -> list[tuple[Model, np.ndarray, dict]]:
         orbit = self.config.archangel
-        return [(model, colours, {"character": model.name}) for model, colours in self.own_models] or [
+        return [
+            (model, colours, {"character": model.name}) for model, colours in self.own_models + self.classed_models
+        ] or [
             (person(who, pose), outfit(self.rng("outfit", who)), {"character": who, "pose": pose})
             for who in orbit.characters
             for pose in orbit.poses

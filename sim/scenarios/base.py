@@ -1,8 +1,10 @@
 """What every scenario has: numbered shots in clips, and seeded choices of scene and light."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, ClassVar
 from zlib import crc32
 
@@ -28,7 +30,8 @@ def in_proportion(weights: Mapping[Any, float], count: int) -> list[Any]:
 
 def draw(weights: Mapping[Any, float], rng: np.random.Generator) -> Any:
     """One key at random."""
-    return list(weights)[rng.choice(len(weights), p=np.array(list(weights.values())) / sum(weights.values()))]
+    ends = list(accumulate(weights.values()))
+    return list(weights)[bisect(ends, rng.random() * ends[-1])]
 
 
 def on_beat(number: int, share: float) -> bool:
@@ -46,7 +49,9 @@ class Scenario(ABC):
 
     def __init__(self, config: SimConfig, style: Style) -> None:
         self.config, self.style = config, style
-        self.own_models = [load_model(mesh.path, mesh.size_m, mesh.up) for mesh in config.meshes]
+        meshes = [load_model(mesh.path, mesh.size_m, mesh.up, mesh.class_name) for mesh in config.meshes]
+        self.own_models = [mesh for mesh in meshes if mesh[0].kind is None]  # that stand in for the built-in targets
+        self.classed_models = [mesh for mesh in meshes if mesh[0].kind is not None]  # that come on top of them
 
     def __len__(self) -> int:
         return self.config.frames

@@ -8,7 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from uavlit.simulation.assets.aircraft import MULTIROTORS, VARIANTS, bird, livery, multirotor
-from uavlit.simulation.assets.shapes import Model, palette
+from uavlit.simulation.assets.paints import palette
+from uavlit.simulation.assets.shapes import Model
 from uavlit.simulation.config import SimConfig
 from uavlit.simulation.geometry import Camera, Pose, box_size, field_of_view, rotation
 from uavlit.simulation.scenarios.base import Scenario, in_proportion
@@ -61,7 +62,7 @@ class SimUav(Scenario):
         camera = replace(self._lens, pose=Pose(EYE, shake @ steady[number].pose.rotation))
         return Shot(
             camera,
-            self.stage(flight, CLEARING_M),
+            replace(self.stage(flight, CLEARING_M), has_vehicles=False),  # on a plate they could not be labelled
             light,
             [self._target(flight, n, step, steady[n % len(steady)]) for n in range(settings.targets)],
             [self._bird(flight, n, step, steady[n % len(steady)]) for n in range(settings.birds)],
@@ -93,8 +94,8 @@ class SimUav(Scenario):
         """One that flies about in front of `camera`, and at times into the view of the next."""
         settings, rng = self.config.simuav, self.rng("target", flight, number)
         turn = self.scenes[:flight].count(self.scenes[flight]) * settings.targets + number
-        if self.own_models:
-            model, colours = self.own_models[turn % len(self.own_models)]
+        if meshes := self.own_models + self.classed_models:
+            model, colours = meshes[turn % len(meshes)]
         else:
             model, colours = multirotor(MULTIROTORS[turn % len(MULTIROTORS)], step % VARIANTS), livery(rng)
         across, up, growth, yaw, pitch, roll = sway(rng, step / FRAMES_PER_SECOND, (0.03, 0.15), 6)

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from support import rows_of
+from support import rows_of, train
 
 import uavlit
 from uavlit.io.text import read_json
@@ -67,8 +67,10 @@ def test_an_interrupted_run_resumes_with_its_own_split_and_curves(stored):
 def test_a_default_that_has_changed_does_not_stop_the_same_command_from_resuming(stored):
     recipe = yaml.safe_load((stored / "interrupted/config.yaml").read_text())
     assert recipe["data"]["augment"].pop("on_object") == 0.7
+    assert (recipe["model"].pop("init_from"), recipe["optimizer"].pop("lr")) == (None, 0.02)
     keys = {"data.real.path": stored / "data", "trainer.max_steps": 30}
     assert uavlit.fit(recipe, keys, stored / "interrupted", resume=True)["steps"] == 30
+    assert yaml.safe_load((stored / "interrupted/config.yaml").read_text())["optimizer"]["lr"] == 0.02
 
 
 def test_a_sweep_resumes_and_compares_its_new_trial_with_the_old(stored):
@@ -81,9 +83,34 @@ def test_a_sweep_resumes_and_compares_its_new_trial_with_the_old(stored):
 
 def test_a_rendered_set_is_read_and_continued(stored):
     first = (stored / "rendered/images/train/0000000.jpg").read_bytes()
+    recipe = yaml.safe_load((stored / "rendered/sim.yaml").read_text())
+    assert recipe.pop("people")["riders"] == 0.15  # a default that has changed
+    for limit in (3, 4):
+        uavlit.sim(recipe, out=stored / "rendered", backgrounds=stored / "data", limit=limit, workers=1, resume=True)
     uavlit.sim(out=stored / "rendered", backgrounds=stored / "data", limit=4, workers=1, resume=True)
     found = uavlit.inspect(stored / "rendered")
     assert (found["splits"]["train"]["images"], found["problems"]) == (4, [])
     assert (stored / "rendered/images/train/0000000.jpg").read_bytes() == first
     backgrounds = {image["background"] for image in read_json(stored / "rendered/annotations/train.json")["images"]}
     assert not backgrounds & {Path(name).name for name in held_out(stored)}
+
+
+def test_a_plain_network_keeps_the_activation_that_it_was_trained_with(stored):
+    keys = {"model": {"backbone": "plain", "activation": "silu"}, "trainer.max_steps": 2}
+    train(stored / "data", stored / "plain", keys)
+    before = uavlit.predict(stored / "plain/last.ckpt", stored / "data/images", conf=0.001, device="cpu")
+    checkpoint, recipe = (
+        torch.load(stored / "plain/last.ckpt"),
+        yaml.safe_load((stored / "plain/config.yaml").read_text()),
+    )
+    for holder in (checkpoint, checkpoint["config"], checkpoint["hyper_parameters"], recipe):
+        holder["model"].pop("activation", None)  # as that release wrote them
+    torch.save(checkpoint, stored / "plain/last.ckpt")
+    (stored / "plain/config.yaml").write_text(yaml.safe_dump(recipe))
+
+    assert uavlit.predict(stored / "plain/last.ckpt", stored / "data/images", conf=0.001, device="cpu") == before
+    uavlit.fit(overrides={"trainer.max_steps": 3}, out=stored / "plain", resume=True)
+    train(stored / "data", stored / "tuned", {"model": {"backbone": "plain", "init_from": stored / "plain/last.ckpt"}})
+    assert [torch.load(stored / name / "last.ckpt")["model"]["activation"] for name in ("plain", "tuned")] == [
+        "silu"
+    ] * 2

@@ -8,7 +8,7 @@ from torchvision.ops import complete_box_iou
 
 from uavlit import UserError
 from uavlit.boxes import IGNORE, PADDING
-from uavlit.config.schema import ModelConfig
+from uavlit.config.model import ModelConfig
 from uavlit.models.blocks import convolved_in_blocks
 from uavlit.models.cells import cell_table
 from uavlit.models.heads.anchor import AnchorHead

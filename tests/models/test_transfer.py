@@ -11,7 +11,7 @@ from torch import nn
 
 import uavlit
 from uavlit import UserError
-from uavlit.config.schema import ModelConfig
+from uavlit.config.model import ModelConfig
 from uavlit.models import blocks
 from uavlit.models.checkpoint import read_weights
 from uavlit.models.necks.fusion import fusion_weights
@@ -51,7 +51,6 @@ def test_the_initial_fusion_overrides_the_saved_one(trained):
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({"size": "s"}, "has model.size n, and the recipe has s"),
         ({"init_from": None, "transfer": "frozen_backbone"}, "no trained weights"),
         ({"init_from": __file__}, "damaged"),
     ],

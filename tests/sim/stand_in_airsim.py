@@ -142,7 +142,7 @@ class World:
         actors = [replace(a, pose=Pose(a.pose.position - GROUND, a.pose.rotation)) for a in drawn.values()]
         capture = self.renderer.capture(Shot(camera, Stage("desert", 0, 26), Light(60), actors))
         ids = np.array([self.ids["Landscape"], *(self.ids[name] for name in drawn)])
-        pictures = {0: capture.image, 5: COLOURS[ids[capture.mask]]}
+        pictures = {0: capture.image, 5: COLOURS[ids[capture.mask * (capture.mask < len(ids))]]}  # rocks are landscape
         return [self._reply(pictures[request["image_type"]], request["compress"], pose) for request in requests]
 
     def _reply(self, rgb, compress, pose):

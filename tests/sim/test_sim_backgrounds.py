@@ -10,7 +10,8 @@ from uavlit.errors import UserError
 from uavlit.io.files import digest
 from uavlit.io.images import read_image, write_image
 from uavlit.simulation.generate import generate
-from uavlit.simulation.style import Looseness, choose_style
+from uavlit.simulation.measuring import Looseness
+from uavlit.simulation.style import choose_style
 from uavlit.training.stages import with_rendered_data
 
 
@@ -73,7 +74,7 @@ def test_photographs_without_objects_serve_as_scenery(tmp_path):
     write_image(tmp_path / "photos/sky.png", np.full((150, 200, 3), (120, 150, 220), np.uint8))
     (tmp_path / "photos/sky.txt").touch()
     written = coco(generate(matched(tmp_path / "photos", "drones", frames=2), tmp_path / "out"))
-    assert written["categories"] == [{"id": 1, "name": "drone"}]
+    assert written["categories"][0] == {"id": 1, "name": "drone"}
     assert len(written["annotations"]) >= 4
     with pytest.raises(UserError, match="no object to match"):
         generate(matched(tmp_path / "photos"), tmp_path / "other")
@@ -115,18 +116,55 @@ def test_unusable_backgrounds_are_refused(tmp_path):
         (matched(real, class_name="quadcoptre"), "out", "Did you mean 'quadcopter'"),
         (matched(real, "people"), "out", "--class_name"),
         (matched(mixed), "out", "--class_name"),
+        (matched(mixed, class_name="cow"), "out", "nothing that is drawn is a 'cow'"),
     ]:
         with pytest.raises(UserError, match=message):
             generate(config, tmp_path / out)
         assert not (tmp_path / out).exists()
 
 
-def test_a_rendered_set_says_nothing_of_the_classes_that_it_draws_without_labels(tmp_path):
-    real = photographs(tmp_path / "real", names="[quadcopter, bird]")
+def test_a_rendered_set_says_nothing_of_the_classes_that_it_cannot_draw(tmp_path, caplog):
+    real = photographs(tmp_path / "real", names="[quadcopter, kite, Birds]")
     mixture = read_mixture(DataConfig(real=real, synthetic=generate(matched(real, frames=3), tmp_path / "out")))
-    assert mixture.train.labelled.tolist() == [[True, True]] * 12 + [[True, False]] * 3
-    with pytest.raises(UserError, match="people or drones, and they would be labelled 'bird'"):
-        choose_style(matched(real, class_name="Bird"))
+    assert mixture.train.labelled.tolist() == [[True, True, True]] * 12 + [[True, False, True]] * 3
+    assert "Nothing is drawn for kite" in caplog.text
+    assert set(mixture.train.labels) == {0, 2}
+
+
+def test_each_class_is_matched_in_size_and_looseness(tmp_path):
+    real = photographs(tmp_path / "real", names="[quadcopter, bird]", splits=("train",))
+    birds = photographs(tmp_path / "birds", names="[quadcopter, bird]", side=(26, 20), margin=(2, 2), splits=("train",))
+    for file in birds.rglob("train*.txt"):
+        file.write_text("1" + file.read_text()[1:])
+    written = coco(generate(matched([real, birds], frames=8, drones={"distractors": [80, 80]}), tmp_path / "out"))[
+        "annotations"
+    ]
+    whole = [box for box in written if box["attributes"] and not box["iscrowd"] and min(box["bbox"][:2]) > 0]
+    for category, sides in [(1, [24, 18]), (2, [28, 22])]:
+        added = [box["bbox"][2:] for box in whole if box["category_id"] == category]
+        assert np.sqrt(np.median(np.prod(added, 1))) == pytest.approx(np.sqrt(np.prod(sides)), rel=0.2)
+
+
+def test_a_set_of_cars_alone_gets_cars_and_unlabelled_people(tmp_path):
+    real = photographs(tmp_path / "real", names="[Car]", side=(24, 14), margin=(1, 1))
+    config = matched(real, frames=4, people={"vehicles": [60, 60]})
+    added = [box for box in coco(generate(config, tmp_path / "out"))["annotations"] if box["attributes"]]
+    assert len(added) >= 4
+    assert not any("pose" in box["attributes"] for box in added)
+    assert np.median([box["area"] for box in added]) ** 0.5 == pytest.approx(19, rel=0.35)
+
+
+@pytest.mark.parametrize("black_hot", [True, False])
+def test_rendered_people_have_the_polarity_of_the_real_ones(black_hot, tmp_path):
+    real = photographs(tmp_path / "real", names="[person]", side=(7, 18), margin=(2, 2), tint=0)
+    for file in () if black_hot else real.rglob("*.png"):
+        write_image(file, 255 - read_image(file))
+    config = matched(real, frames=2, people={"targets": [60, 60], "distractors": [0, 0], "vehicles": [0, 0]})
+    out = generate(config, tmp_path / "out")
+    made = read_image(out / "images/train/0000000.jpg").astype(int)
+    change = made - read_image(real / "images/train" / coco(out)["images"][0]["background"])
+    assert abs(np.median(change)) <= 2
+    assert np.sign(change[abs(change) > 30].mean()) == (-1 if black_hot else 1)
 
 
 def test_frames_over_one_background_are_held_out_together(tmp_path):

@@ -162,4 +162,5 @@ def test_a_flat_mesh_renders_and_so_does_a_machine_whose_cache_cannot_be_written
     variables = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "flat.obj/cache")}
     ran = subprocess.run([sys.executable, "-m", "uavlit", *words], cwd=tmp_path, env=variables, capture_output=True)
     assert ran.returncode == 0, ran.stderr
-    assert {box["attributes"]["model"] for box in coco(tmp_path / "out")["annotations"]} == {"flat"}
+    drones = [box for box in coco(tmp_path / "out")["annotations"] if box["category_id"] == 1]
+    assert {box["attributes"]["model"] for box in drones} == {"flat"}

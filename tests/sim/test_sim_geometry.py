@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from uavlit.simulation.assets.aircraft import ALL_MULTIROTORS, livery, multirotor
+from uavlit.simulation.assets.paints import palette
 from uavlit.simulation.assets.people import CHARACTERS, outfit, person
-from uavlit.simulation.assets.shapes import assemble, box, palette
+from uavlit.simulation.assets.shapes import assemble, box
 from uavlit.simulation.backends.embedded.backend import EmbeddedBackend
 from uavlit.simulation.geometry import Camera, Pose, rotation
 from uavlit.simulation.labels import BadFrame, label_targets

@@ -3,7 +3,8 @@ import copy
 import pytest
 import torch
 
-from uavlit.config.schema import ModelConfig, OptimizerConfig
+from uavlit.config.model import ModelConfig
+from uavlit.config.schema import OptimizerConfig
 from uavlit.models.network import channels_last
 from uavlit.models.parts import new_network
 from uavlit.training.ema import ema_rate, update_ema

@@ -106,7 +106,7 @@ def test_random_search_is_seeded_and_a_key_on_the_command_line_is_pinned():
 )
 def test_a_bad_key_fails_before_any_trial(grid, cause):
     with pytest.raises(UserError, match=cause):
-        uavlit.sweep({"base": "conf/default.yaml", "grid": grid}, dry_run=True)
+        uavlit.sweep({"base": "conf/paper/yolov5.yaml", "grid": grid}, dry_run=True)
 
 
 def test_requests_are_checked_against_single_nodes():

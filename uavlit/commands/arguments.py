@@ -2,17 +2,25 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from uavlit.config.recipes import Recipes, listed
 from uavlit.errors import UserError
 
+Value = TypeVar("Value")
 PathLike = str | Path
 Overrides = Mapping[str, Any] | None  # the command line's `--any.key VALUE` pairs, as {"any.key": value}
 
 
 def absolute(path: PathLike) -> Path:
     return Path(path).expanduser().resolve()
+
+
+def required(value: Value | None, name: str) -> Value:
+    """For an argument that has a default only because it follows `ckpt`."""
+    if value is None:
+        raise UserError(f"`{name}` must be given.")
+    return value
 
 
 def with_flags(overrides: Overrides, flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from uavlit.commands.arguments import PathLike, absolute
+from uavlit.commands.arguments import PathLike, absolute, required
 from uavlit.errors import IncompleteError, UserError, explained_os_errors
 from uavlit.inference.detector import Detector
 from uavlit.inference.drawn import Drawer
@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 
 @explained_os_errors()
 def predict(
-    ckpt: PathLike,
-    source: PathLike | int,
+    ckpt: PathLike | None = None,
+    source: PathLike | int | None = None,
     out: PathLike | None = None,
     conf: float | None = None,
     draw: PathLike | None = None,
@@ -39,7 +39,7 @@ def predict(
     If any of the footage could not be searched, the rest is done first, and then `uavlit.IncompleteError` is raised.
 
     Args:
-        ckpt: A checkpoint, an ONNX file or a YOLOv5 release file.
+        ckpt: A checkpoint, an ONNX file or a YOLOv5 release file. By default the shipped detector.
         source: An image, a video, a folder of both, a stream's address or a camera's number.
         out: A .json file, or a .jsonl file that is written as it goes.
         conf: The lowest score kept. By default the detector's stored threshold.
@@ -57,7 +57,7 @@ def predict(
     if every < 1:
         raise UserError("--every must be at least 1.")
     detector = load(ckpt, conf=conf, tile=tile, device=device, allow=allow).detector
-    footage = Footage(source, every, detector.card.thermal_range, reconnect)
+    footage = Footage(required(source, "source"), every, detector.card.thermal_range, reconnect)
 
     guard = Guard("predict", overwrite)
     is_log = footage.live is not None and target is not None and target.suffix.lower() == ".jsonl"

@@ -28,7 +28,7 @@ from uavlit.tuning.sweep_file import read_sweep
 log = logging.getLogger(__name__)
 
 _SWEEP_FILE = "sweep.yaml"
-_MAY_CHANGE_ON_RESUME = ("resources.", "retries", "metric")
+_MAY_CHANGE_ON_RESUME = ("resources.", "retries", "metric", "set.model.activation")
 
 
 @explained_os_errors()
@@ -66,6 +66,8 @@ def sweep(
         check_free(folder, _SWEEP_FILE, (TRIALS_FILE, RESULTS_FILE), others, resume=resume, overwrite=overwrite)
         if resume and (folder / TRIALS_FILE).exists():
             check_same_settings(read_sweep(folder / _SWEEP_FILE, {}), plan.spec, folder, _MAY_CHANGE_ON_RESUME)
+            if saved_trials(folder)["format_version"] == 1:  # whose finished trials had SiLU in every network
+                plan = Plan(plan.spec.model_copy(update={"set": plan.spec.set | {"model.activation": "silu"}}))
             if saved_trials(folder)["trials"] != _described(plan):
                 raise UserError(f"Cannot resume {folder}: its trials are not those of this sweep. Give another --out.")
         unfinished = [trial for trial in plan.trials if outcome(folder / trial.name)["status"] in ("pending", "failed")]
@@ -112,9 +114,12 @@ def _ready(trial: Trial, folder: Path) -> FitConfig:
 
 def _rendered_folder(stages: Path, name: str, settings: Any) -> Path:
     """The one that has these settings already, or else a new one."""
+    from uavlit.simulation.writer import as_begun
+
     anywhere = {"workers", "address"}
     for saved in stages.glob(f"{name}-*/sim.yaml"):
-        if load(type(settings), saved).model_dump(exclude=anywhere) == settings.model_dump(exclude=anywhere):
+        theirs, ours = (as_begun(one, saved.parent) for one in (load(type(settings), saved), settings))
+        if theirs.model_dump(exclude=anywhere) == ours.model_dump(exclude=anywhere):
             return saved.parent
     return stages / f"{name}-{hashlib.sha256(settings.model_dump_json().encode()).hexdigest()[:8]}"
 

@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Collection
-from pathlib import Path
 
-from uavlit.commands.arguments import Overrides, PathLike, absolute, with_flags
+from uavlit.commands.arguments import Overrides, PathLike, absolute, required, with_flags
 from uavlit.config.card import ModelCard
 from uavlit.config.recipes import load
 from uavlit.config.schema import ScoringConfig
+from uavlit.config.shipped import weights_path
 from uavlit.data.migration import with_frames_of_version_1
 from uavlit.data.records import Records, class_positions
 from uavlit.data.split_file import frames_id
@@ -27,8 +27,8 @@ log = logging.getLogger(__name__)
 
 @explained_os_errors()
 def validate(
-    ckpt: PathLike,
-    data: PathLike,
+    ckpt: PathLike | None = None,
+    data: PathLike | None = None,
     split: str | None = None,
     out: PathLike | None = None,
     overrides: Overrides = None,
@@ -39,7 +39,7 @@ def validate(
     """Scores a detector on frames that it was not trained on. Returns what metrics.json holds.
 
     Args:
-        ckpt: A checkpoint, an ONNX file or a YOLOv5 release file.
+        ckpt: A checkpoint, an ONNX file or a YOLOv5 release file. By default the shipped detector.
         data: A folder, a data.yaml or a COCO file.
         split: By default val, or the frames that the run held out.
         out: A folder for metrics.json, the predictions and the report.
@@ -48,7 +48,7 @@ def validate(
         overwrite: Replaces files in `out` that uavlit did not write, or could not write again.
         allow: The class_path of each part of your own that the checkpoint may import.
     """
-    checkpoint, keys = Path(ckpt).expanduser(), with_flags(overrides, {"path": data, "split": split})
+    checkpoint, keys = weights_path(ckpt), with_flags(overrides, {"path": required(data, "data"), "split": split})
     paths = load(ScoringConfig, keys).path
     folder = None if out is None else ScoresFolder(absolute(out), paths, overwrite, with_predictions=True)
     trained = load_trained(checkpoint, device, allow)

@@ -73,6 +73,10 @@ OwnPart = Annotated[ClassSpec, Tag(OWN)]
 ByForm = Discriminator(lambda value: OWN if isinstance(value, Mapping | ClassSpec) else BUILT_IN)
 
 
+def name_of_part(part: object) -> str:
+    return part.class_path if isinstance(part, ClassSpec) else str(part)
+
+
 def spec_of(built_in: type, **init_args: Any) -> ClassSpec:
     """Built-in parts come in by the same door as a user's."""
     return ClassSpec(class_path=f"{built_in.__module__}.{built_in.__name__}", init_args=init_args)

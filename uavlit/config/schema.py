@@ -2,7 +2,6 @@
 
 import re
 from datetime import timedelta
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -19,7 +18,8 @@ from pydantic import (
     model_validator,
 )
 
-from uavlit.config.parts import BuiltIn, ByForm, ClassSpec, OwnPart, Replaceable
+from uavlit.config.model import ModelConfig
+from uavlit.config.parts import ClassSpec, Replaceable
 from uavlit.config.section import Section
 from uavlit.config.values import Ascending, Fields, FullPath, OneOrSeveral, Share, as_list
 from uavlit.errors import UserError
@@ -28,75 +28,6 @@ from uavlit.errors import UserError
 def _keys(source: Any) -> Any:
     """A source may be given by its path alone."""
     return {"path": source} if isinstance(source, str | Path | list | tuple | None) else source
-
-
-class FusionConfig(Section):
-    init: float | None = 1.0
-    learn: bool = True
-
-
-class LossConfig(Replaceable):
-    """A gain that is None is the loss's own."""
-
-    box_gain: NonNegativeFloat | None = None
-    l1_gain: NonNegativeFloat | None = None
-    objectness_gain: NonNegativeFloat | None = None
-    class_gain: NonNegativeFloat | None = None
-
-    @property
-    def gains(self) -> dict[str, float]:
-        return {key: value for key, value in self if key.endswith("_gain") and value is not None}
-
-
-class ModelConfig(Section):
-    size: Literal["n", "s", "m"] = "s"
-    backbone: Annotated[Annotated[str, BuiltIn] | OwnPart, ByForm] = "csp"
-    backbone_args: dict[str, Any] = Field(default_factory=dict)
-    pretrained: bool = False
-    strides: tuple[Literal[4, 8, 16, 32, 64], ...] = (8, 16, 32)
-    neck: Annotated[Annotated[Literal["auto", "pan", "top_down"], BuiltIn] | OwnPart, ByForm] = "auto"
-    head: Annotated[Annotated[Literal["anchor_free", "anchor"], BuiltIn] | OwnPart, ByForm] = "anchor_free"
-    loss: LossConfig = LossConfig()
-    fit_anchors: bool = True
-    fusion: FusionConfig = FusionConfig()
-    init_from: FullPath | None = None
-    transfer: Literal["full", "frozen_backbone"] = "full"
-    frozen_layers: PositiveInt | None = None
-    frozen_statistics: bool = True
-
-    @field_validator("strides")
-    @classmethod
-    def _doubling(cls, strides: tuple[int, ...]) -> tuple[int, ...]:
-        if len(strides) < 2 or any(coarse != 2 * fine for fine, coarse in pairwise(strides)):
-            raise ValueError("give two or more strides, each twice the one before, such as [8, 16, 32].")
-        return strides
-
-    @property
-    def is_timm(self) -> bool:
-        return isinstance(self.backbone, str) and self.backbone not in ("csp", "plain")
-
-    @property
-    def chosen_neck(self) -> str | ClassSpec:
-        if self.neck != "auto":
-            return self.neck
-        return "top_down" if self.backbone == "plain" else "pan"
-
-    @property
-    def has_own_parts(self) -> bool:
-        return any(isinstance(part, ClassSpec) for part in (self.backbone, self.neck, self.head))
-
-    @model_validator(mode="after")
-    def _options_fit_the_backbone(self) -> Self:
-        if not self.is_timm and (self.pretrained or self.backbone_args):
-            raise ValueError(
-                "pretrained and backbone_args need a timm backbone. For any other, give weights in init_from."
-            )
-        if self.backbone != "csp" and self.frozen_layers:
-            raise ValueError("frozen_layers counts the layers of the csp backbone. Set it to null.")
-        idle_gain = "l1_gain" if self.head == "anchor" else "objectness_gain" if self.head == "anchor_free" else None
-        if idle_gain in self.loss.gains and not self.loss.class_path:
-            raise ValueError(f"the {self.head} head's loss has no {idle_gain}. Set loss.{idle_gain} to null.")
-        return self
 
 
 class SourceConfig(Section):
@@ -162,7 +93,7 @@ class AugmentConfig(Section):
 class DataConfig(Section):
     real: SourceConfig = SourceConfig()
     synthetic: SyntheticConfig = SyntheticConfig()
-    synthetic_ratio: Share | None = 0.5
+    synthetic_ratio: Share | Literal["auto"] | None = 0.5
     val: ValidationConfig = ValidationConfig()
     test: dict[str, SourceConfig] = Field(default_factory=dict)
     sampling: Literal["windows", "resize"] = "windows"
@@ -192,7 +123,7 @@ class DataConfig(Section):
 
 class OptimizerConfig(Replaceable):
     name: Literal["muon", "sgd", "adamw"] = "muon"
-    lr: PositiveFloat = 0.004
+    lr: Literal["auto"] | PositiveFloat = "auto"
     fusion_lr_factor: NonNegativeFloat = 5.0
     final_lr_factor: Share = 0.01
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
@@ -205,6 +136,11 @@ class OptimizerConfig(Replaceable):
     warmup_bias_lr: NonNegativeFloat = 0
     warmup_momentum: Annotated[float, Field(ge=0, lt=1)] | None = None
     average: Literal["recent", "yolov5"] = "recent"
+
+    @property
+    def peak_lr(self) -> float:
+        """For `auto`, that of a run from random weights."""
+        return self.init_args.get("lr", 0.004 if self.lr == "auto" else self.lr)
 
 
 class CameraConfig(Section):
@@ -292,15 +228,6 @@ class TrainerConfig(Section):
             raise ValueError(f"write {value} as DD:HH:MM:SS. Five minutes is 00:00:05:00.")
         return value
 
-    @model_validator(mode="before")
-    @classmethod
-    def _default_budget(cls, keys: Any) -> Any:
-        if isinstance(keys, dict) and all(
-            keys.get(key) in (None, -1) for key in ("max_epochs", "max_steps", "max_time")
-        ):
-            return keys | {"max_epochs": 100}
-        return keys
-
     @property
     def for_lightning(self) -> dict[str, Any]:
         return self.model_extra or {}
@@ -314,10 +241,10 @@ class TrainerConfig(Section):
 
 
 class RenderConfig(Section):
-    """Settings of `uavlit sim` for a source that has no path. `backgrounds: real` stands for the real source."""
+    """Settings of `uavlit sim`, or a list of such, for a source with no path. `backgrounds: real` is that source."""
 
-    real: dict[str, Any] | None = None
-    synthetic: dict[str, Any] | None = None
+    real: dict[str, Any] | list[dict[str, Any]] | None = None
+    synthetic: dict[str, Any] | list[dict[str, Any]] | None = None
 
 
 class FitConfig(Section):

@@ -14,14 +14,18 @@ from uavlit.io.video import Video
 
 
 def read_frame(records: Records, frame: int, thermal_range: ThermalRange = None) -> np.ndarray:
-    path, position = str(records.paths[frame]), int(records.positions[frame])
-    if position == STILL:
-        image = read_image(path, thermal_range)
-    else:
-        image = _video(path, os.stat(path).st_mtime_ns, get_ident()).frame(position)  # noqa: PTH116
+    path = str(records.paths[frame])
+    image = read_picture(path, int(records.positions[frame]), thermal_range)
     if image.shape[1::-1] != tuple(records.sizes[frame]):
         raise UserError(f"{path} decodes to another size than it had when its labels were read. Save it again.")
     return image
+
+
+def read_picture(path: str, position: int, thermal_range: ThermalRange = None) -> np.ndarray:
+    """An image file, or the frame at that position in a video."""
+    if position == STILL:
+        return read_image(path, thermal_range)
+    return _video(path, os.stat(path).st_mtime_ns, get_ident()).frame(position)  # noqa: PTH116
 
 
 @lru_cache(maxsize=8)

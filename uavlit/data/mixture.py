@@ -20,6 +20,7 @@ from uavlit.errors import UserError, some_of
 log = logging.getLogger(__name__)
 
 _CHOOSING_KEYS = {"split", "fraction", "subset_seed", "exclude_poses", "count"}  # of a source: which of its frames
+_FRAMES_THAT_HALVE_REPLAY = 150
 
 HoldOut = Callable[[Records, Seen], tuple[Records, Records]]
 
@@ -64,7 +65,14 @@ def read_mixture(
         check_not_seen(seen, records, key)
         if own := real or synthetic:
             warn_of_kinship(own, records, key)
-    return Mixture(train, len(real or ()), config.synthetic_ratio if real and synthetic else None, val, tests)
+    return Mixture(train, len(real or ()), _synthetic_ratio(config, real) if real and synthetic else None, val, tests)
+
+
+def _synthetic_ratio(config: DataConfig, real: Records) -> float | None:
+    """With `auto`, a half beside a few real frames, and ever less as they become enough by themselves."""
+    if config.synthetic_ratio != "auto":
+        return config.synthetic_ratio
+    return round(0.5 / (1 + real.has_objects.sum() / _FRAMES_THAT_HALVE_REPLAY), 2) or 0.01
 
 
 def read_scored_sets(config: DataConfig) -> Mixture:
@@ -209,9 +217,13 @@ def _check_classes_meet(first: Records, second: Records, key: str) -> None:
 
 
 def _over_own_backgrounds(synthetic: Records, real: Records) -> Records:
-    """A frame rendered over a real one carries its pixels and labels, so that one must be in the real subset."""
+    """A frame rendered over a real one carries its pixels and labels, so that one must be in the real subset.
+
+    Footage without labels gives none away. `check_apart` sees to it that it is not scored.
+    """
     backgrounds = synthetic.background_digests
     allowed = (backgrounds == 0) | np.isin(backgrounds, real.digests)
+    allowed |= synthetic.metadata.get("background_labels", np.array("")) == "model"
     if not allowed.all():
         log.warning(
             "%d synthetic frames are left out: their backgrounds are not real training frames.", (~allowed).sum()

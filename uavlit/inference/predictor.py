@@ -9,6 +9,7 @@ import numpy as np
 
 from uavlit.config import recipes
 from uavlit.config.schema import EvalConfig
+from uavlit.config.shipped import weights_path
 from uavlit.errors import UserError, explained_os_errors
 from uavlit.inference.detector import Detector
 from uavlit.inference.loading import load_trained
@@ -57,7 +58,7 @@ class Predictor:
 
 @explained_os_errors()
 def load(
-    ckpt: str | Path,
+    ckpt: str | Path | None = None,
     *,
     conf: float | None = None,
     tile: int | None = None,
@@ -67,13 +68,13 @@ def load(
     """Opens a detector, to call on frames. An ONNX file needs no torch.
 
     Args:
-        ckpt: A checkpoint, an ONNX file or a YOLOv5 release file.
+        ckpt: A checkpoint, an ONNX file or a YOLOv5 release file. By default the shipped detector.
         conf: The lowest score kept. By default the detector's stored threshold.
         tile: The longest side of a tile. By default only frames above 4.2 megapixels are tiled.
         device: Such as "cpu" or "cuda:1". By default a GPU if there is one.
         allow: The class_path of each part of your own that the checkpoint may import.
     """
-    trained = load_trained(Path(ckpt).expanduser(), device, allow)
+    trained = load_trained(weights_path(ckpt), device, allow)
     keys = {"conf": trained.card.threshold if conf is None else conf, "tile": tile}
     config = recipes.load(EvalConfig, {**trained.settings.get("eval", {}), **keys})
     return Predictor(Detector(trained.engine, trained.card, config))

@@ -23,18 +23,22 @@ def widths(size: str, coarsest_stride: int) -> dict[int, int]:
 
 
 class Conv(nn.Module):
-    """Convolution, BatchNorm and SiLU."""
+    """Convolution, BatchNorm and an activation: SiLU, or ReLU, which an int8 convolution does at no cost."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - 1) // 2, bias=False)
         self.norm: nn.Module = nn.BatchNorm2d(outputs, eps=1e-3, momentum=0.03)
+        self.activation = "silu"
         self.fused_norm: Callable[..., Tensor] | None = None  # see training/cuda
 
     def forward(self, features: Tensor) -> Tensor:
-        if self.fused_norm and self.training:
+        if self.fused_norm and self.norm.training:
             return self.fused_norm(self.convolve(features), self.norm)
-        return functional.silu(self.norm(self.convolve(features)), inplace=not torch.is_grad_enabled())
+        normed = self.norm(self.convolve(features))
+        if self.activation == "relu":
+            return functional.relu(normed, inplace=True)
+        return functional.silu(normed, inplace=not torch.is_grad_enabled())
 
     def convolve(self, features: Tensor) -> Tensor:
         return self.conv(features)

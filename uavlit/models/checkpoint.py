@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from uavlit.config.card import ModelCard
+from uavlit.config.model import ModelConfig
 from uavlit.config.parts import permitted
-from uavlit.config.schema import ModelConfig
 from uavlit.errors import UserError
 from uavlit.io.files import replacing
 from uavlit.io.versions import FORMAT_VERSION, check_format_version
@@ -73,6 +73,9 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UserError(f"{path} is neither a uavlit checkpoint nor a YOLOv5 release file.")
     check_format_version(content.get("format_version", 0), path)
+    if "config" in content and "activation" not in content["model"]:  # format version 1 had only SiLU
+        for keys in (content, content["config"], content.get("hyper_parameters", {})):
+            keys.get("model", {})["activation"] = "silu"
     return content
 
 

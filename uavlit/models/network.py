@@ -42,6 +42,11 @@ class Network(nn.Module):
         self._held_in_eval = frozen if statistics else []
         self.train(self.training)
 
+    def keep_statistics(self) -> None:
+        """Every BatchNorm goes on normalising as it has learned to. Its scale and shift still learn."""
+        self._held_in_eval += [module for module in self.modules() if isinstance(module, nn.BatchNorm2d)]
+        self.train(self.training)
+
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         for module in self._held_in_eval:

@@ -7,12 +7,13 @@ import torch
 from torch import nn
 
 from uavlit.boxes import PADDING
+from uavlit.config.model import ModelConfig
 from uavlit.config.parts import ClassSpec, spec_of
-from uavlit.config.schema import ModelConfig
 from uavlit.errors import UserError
 from uavlit.models.backbones.csp import CspBackbone
 from uavlit.models.backbones.plain import PlainBackbone
 from uavlit.models.backbones.timm import TimmBackbone
+from uavlit.models.blocks import Conv
 from uavlit.models.heads.anchor import AnchorHead
 from uavlit.models.heads.anchor_free import AnchorFreeHead
 from uavlit.models.interfaces import Backbone, Head, Loss, Neck
@@ -38,6 +39,9 @@ def new_network(config: ModelConfig, num_classes: int) -> Network:
     )
     strides = config.strides[: len(neck.channels)]
     network = Network(backbone, neck, new_head(config, list(neck.channels), strides, num_classes), strides)
+    for block in network.modules():
+        if isinstance(block, Conv):
+            block.activation = config.chosen_activation
     if config.has_own_parts:
         _try_out(network, config, num_classes)
     return network

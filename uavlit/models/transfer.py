@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import accumulate
 
 import torch
 from torch import Tensor
 
-from uavlit.config.parts import ClassSpec
-from uavlit.config.schema import ModelConfig
-from uavlit.errors import UserError
+from uavlit.config.kinds import class_for, kind_of
+from uavlit.config.model import ModelConfig
+from uavlit.config.parts import name_of_part
+from uavlit.errors import UserError, some_of
 from uavlit.io.names import folded
 from uavlit.models.checkpoint import Weights, read_weights
 from uavlit.models.heads.anchor import AnchorHead
@@ -20,9 +22,9 @@ log = logging.getLogger(__name__)
 
 
 def check_has_weights(config: ModelConfig) -> None:
-    if config.init_from and not config.init_from.is_file():
-        raise UserError(f"model.init_from: there is no checkpoint at {config.init_from}.")
-    if config.transfer == "frozen_backbone" and not (config.init_from or config.pretrained):
+    if config.starting_weights and not config.starting_weights.is_file():
+        raise UserError(f"model.init_from: there is no checkpoint at {config.starting_weights}.")
+    if config.transfer == "frozen_backbone" and not (config.starting_weights or config.pretrained):
         raise UserError(
             "model.transfer is frozen_backbone, but the backbone has no trained weights to keep. "
             "Set model.init_from, or set model.transfer to full."
@@ -31,10 +33,10 @@ def check_has_weights(config: ModelConfig) -> None:
 
 def initial_network(config: ModelConfig, classes: Sequence[str]) -> Network:
     check_has_weights(config)
-    needs_download = config.pretrained and not config.init_from
+    needs_download = config.pretrained and not config.starting_weights
     network = new_network(config.model_copy(update={"pretrained": needs_download}), len(classes))
-    if config.init_from:
-        _transfer(read_weights(config.init_from), network, config, classes)
+    if config.starting_weights:
+        _transfer(read_weights(config.starting_weights), network, config, classes)
     if config.fusion.init is not None:
         for weight in fusion_weights(network.neck).values():
             weight.data.fill_(config.fusion.init)
@@ -42,16 +44,7 @@ def initial_network(config: ModelConfig, classes: Sequence[str]) -> Network:
 
 
 def _transfer(source: Weights, network: Network, config: ModelConfig, classes: Sequence[str]) -> None:
-    theirs = source.model
-    same_backbone = _name(theirs.backbone) == _name(config.backbone)
-    if not same_backbone or (config.backbone in ("csp", "plain") and theirs.size != config.size):
-        key = "size" if same_backbone else "backbone"
-        raise UserError(
-            f"{config.init_from} has model.{key} {_name(getattr(theirs, key))}, and the recipe has "
-            f"{_name(getattr(config, key))}. Set model.backbone to {_name(theirs.backbone)} and "
-            f"model.size to {theirs.size}."
-        )
-    state = network.state_dict()
+    theirs, state = source.model, network.state_dict()
     taken = {
         key: tensor
         for key, tensor in source.state.items()
@@ -59,25 +52,48 @@ def _transfer(source: Weights, network: Network, config: ModelConfig, classes: S
     }
     if theirs.strides != config.strides:
         taken.pop("head.anchors", None)
-    if _name(theirs.head) == _name(config.head) and hasattr(network.head, "class_channels"):
-        taken |= _output_layers(source, network, config, classes)
+    common = _common_classes(source, network, classes)
+    if name_of_part(theirs.head) == name_of_part(config.head) and hasattr(network.head, "class_channels"):
+        taken |= _output_layers(source, network, config, common)
     network.load_state_dict(taken, strict=False)
-    log.info("Took %d of %d tensors from %s.", len(taken), len(state), config.init_from)
+
+    random = _parts_of([key for key, _ in network.named_parameters() if key not in taken], list(state))
+    if any(key.startswith("head.outputs") for key in taken):
+        random += [f"the score of {name}" for label, name in enumerate(classes) if label not in common]
+    origin = "the shipped weights" if config.init_from == "auto" else config.init_from
+    log.info("Starting from %s.%s", origin, f" These start at random: {some_of(random, 12)}." if random else "")
 
 
-def _name(part: str | ClassSpec) -> str:
-    return part.class_path if isinstance(part, ClassSpec) else part
+def _parts_of(keys: list[str], all_keys: list[str]) -> list[str]:
+    """The largest modules that hold only these parameters, and their statistics."""
+    others = [key for key in all_keys if key not in keys and key.endswith("weight")]
+
+    def outermost(key: str) -> str:
+        prefixes = accumulate(key.split("."), lambda outer, name: f"{outer}.{name}")
+        return next((one for one in prefixes if not any(other.startswith(f"{one}.") for other in others)), key)
+
+    return list(dict.fromkeys(map(outermost, keys)))
 
 
-def _output_layers(source: Weights, network: Network, config: ModelConfig, classes: Sequence[str]) -> dict[str, Tensor]:
-    """Box and objectness outputs carry over, and so do those of each class that has the same name in both."""
+def _common_classes(source: Weights, network: Network, classes: Sequence[str]) -> dict[int, int]:
+    theirs = source.card.classes
+    if isinstance(network.head, AnchorHead) and len(theirs) == 1 and len(classes) > 1:
+        return {}  # a lone class's logit was never trained, and says "certain" of every object
+    return matching_classes(classes, theirs)
+
+
+def matching_classes(classes: Sequence[str], theirs: Sequence[str]) -> dict[int, int]:
+    """For each of our labels, theirs of the same name, or else of the same meaning: "pedestrian" takes "person"."""
+    by_name = {folded(name): label for label, name in enumerate(theirs)}
+    found = (by_name.get(folded(name), class_for(kind_of(name), theirs)) for name in classes)
+    return {ours: label for ours, label in enumerate(found) if label is not None}
+
+
+def _output_layers(source: Weights, network: Network, config: ModelConfig, common: dict[int, int]) -> dict[str, Tensor]:
+    """Box and objectness outputs carry over, and so do those of the common classes."""
     shared, per_class = network.head.class_channels()
     their_head = new_head(config, network.neck.channels, network.strides, len(source.card.classes))
     their_shared, their_per_class = their_head.class_channels()
-    their_position = {folded(name): position for position, name in enumerate(source.card.classes)}
-    common = {ours: their_position[folded(name)] for ours, name in enumerate(classes) if folded(name) in their_position}
-    if isinstance(network.head, AnchorHead) and len(source.card.classes) == 1 and len(classes) > 1:
-        common = {}  # a lone class's logit was never trained, and says "certain" of every object
     rows = torch.cat([shared, per_class[list(common)].flatten()])
     their_rows = torch.cat([their_shared, their_per_class[list(common.values())].flatten()])
     layers = {}

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from uavlit.config.card import ModelCard
-from uavlit.config.schema import FusionConfig, ModelConfig
+from uavlit.config.model import FusionConfig, ModelConfig
 from uavlit.errors import UserError
 from uavlit.models.blocks import C3, Bottleneck, PyramidPooling
 from uavlit.models.network import Network

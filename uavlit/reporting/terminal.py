@@ -1,5 +1,6 @@
 """What each command prints."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,10 @@ def summary(command: str, result: Any, arguments: Mapping[str, Any]) -> str:
         return "\n".join(
             [*_scores(result), _page(result.get("out") or arguments["out"], "metrics.json and the full report")]
         )
+    if command == "predict" and isinstance(result, list):
+        counts = Counter(row["category"] for row in result)
+        found = ", ".join(f"{name} {count}" for name, count in counts.most_common()) or "nothing"
+        return f"Found: {found}. The pictures are in {arguments['draw']}"
     return f"Wrote {result}"
 
 

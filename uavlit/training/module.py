@@ -11,9 +11,10 @@ from lightning import LightningModule
 from torch import Tensor
 
 from uavlit.config.card import ModelCard
+from uavlit.config.model import ModelConfig
 from uavlit.config.parts import permitted
 from uavlit.config.recipes import load_section
-from uavlit.config.schema import EvalConfig, ModelConfig, OptimizerConfig, check_size_fits_strides
+from uavlit.config.schema import EvalConfig, OptimizerConfig, check_size_fits_strides
 from uavlit.data.leaks import check_not_seen
 from uavlit.data.mixture import with_frames_recorded
 from uavlit.data.seen import Seen
@@ -33,8 +34,9 @@ from uavlit.training.cuda.captured_step import CapturedStep
 from uavlit.training.cuda.fusing import can_fuse, fuse_norms
 from uavlit.training.datamodule import DetectionDataModule
 from uavlit.training.ema import ema_rate, update_ema
+from uavlit.training.fine_tuning import settled
 from uavlit.training.parameter_groups import new_optimizer
-from uavlit.training.preparing import fitted_to_data, seen_by, starting_card
+from uavlit.training.preparing import fitted_to_data, freeze, seen_by, starting_card
 from uavlit.training.schedule import Budget, rates_at, set_rates
 from uavlit.training.scoring import ScoringPass
 from uavlit.training.tally import Tally
@@ -97,6 +99,8 @@ class DetectionModule(LightningModule):
 
     def build_for(self, data: DetectionDataModule) -> None:
         """Makes the network now, which `setup` would do."""
+        self.model_config, self.optimizer_config = settled(self.model_config, self.optimizer_config, data.mixture)
+        self.hparams.update(self._settings())
         check_size_fits_strides(data.config, self.model_config)
         self.seen_frames()
         self._adopt(*fitted_to_data(self.model_config, data.config, data.mixture, self._starting_card))
@@ -109,8 +113,7 @@ class DetectionModule(LightningModule):
         self.card, self.network = card, channels_last(network)
         self.average = deepcopy(self.network).requires_grad_(False)
         self.loss = new_loss(self.model_config, self.network, len(card.classes))
-        if self.model_config.transfer == "frozen_backbone":
-            self.network.freeze_backbone(self.model_config.frozen_layers, self.model_config.frozen_statistics)
+        freeze(self.network, self.model_config)
 
     def _built_card(self) -> ModelCard:
         if self.card is None:
@@ -249,7 +252,7 @@ class DetectionModule(LightningModule):
         if not torch.stack([losses.sum(), *sums]).isfinite().all():
             raise UserError(
                 f"The loss or the weights became non-finite (NaN or infinite) by step {step}, so training stopped and "
-                f"nothing of it was saved. Lower optimizer.lr (it is {self.optimizer_config.lr:g}), or set "
+                f"nothing of it was saved. Lower optimizer.lr (it is {self.optimizer_config.peak_lr:g}), or set "
                 "trainer.precision to 32-true."
             )
 

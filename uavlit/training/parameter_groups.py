@@ -29,7 +29,7 @@ def new_optimizer(network: nn.Module, config: OptimizerConfig, bfloat16: bool = 
     spec = config.own_part or spec_of(FlatOptimizer, rule=config.name, bfloat16=bfloat16, capture=capture)
     usual_decay = 0.0005 if config.name == "sgd" else 0.05
     decay = spec.init_args.get("weight_decay", usual_decay if config.weight_decay is None else config.weight_decay)
-    return spec.create(Optimizer, params=_groups(network, decay), lr=config.lr, momentum=config.momentum)
+    return spec.create(Optimizer, params=_groups(network, decay), lr=config.peak_lr, momentum=config.momentum)
 
 
 def _groups(network: nn.Module, weight_decay: float) -> list[dict[str, Any]]:

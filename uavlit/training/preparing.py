@@ -6,7 +6,8 @@ import numpy as np
 
 from uavlit.boxes import sides
 from uavlit.config.card import ModelCard
-from uavlit.config.schema import DataConfig, ModelConfig
+from uavlit.config.model import ModelConfig
+from uavlit.config.schema import DataConfig
 from uavlit.data.migration import with_frames_of_version_1
 from uavlit.data.mixture import Mixture
 from uavlit.data.sampling import windows
@@ -24,10 +25,10 @@ log = logging.getLogger(__name__)
 def starting_card(config: ModelConfig) -> ModelCard | None:
     """That of `init_from`."""
     check_has_weights(config)
-    if not config.init_from:
+    if not (path := config.starting_weights):
         return None
-    weights = read_weights(config.init_from)
-    return with_frames_of_version_1(weights.card, weights.settings, config.init_from.parent)
+    weights = read_weights(path)
+    return with_frames_of_version_1(weights.card, weights.settings, path.parent)
 
 
 def seen_by(card: ModelCard | None) -> Seen:
@@ -38,8 +39,7 @@ def fitted_to_data(
     config: ModelConfig, data: DataConfig, mixture: Mixture, start: ModelCard | None
 ) -> tuple[Network, ModelCard]:
     """`start` is the card of the starting weights."""
-    inherited_zoom = start.zoom if start and not start.resize_to else None
-    zoom = chosen_zoom(data, mixture, config.strides[0], inherited_zoom)
+    zoom = chosen_zoom(data, mixture, config.strides[0], start, may_enlarge=config.init_from == "auto")
     is_object = ~mixture.train.ignored
     boxes, labels = zoomed(mixture.train, data, zoom)[1][is_object], mixture.train.labels[is_object]
     network = initial_network(config, mixture.train.classes)
@@ -59,6 +59,14 @@ def fitted_to_data(
         scored_sets=start.scored_sets if start else {},
     )
     return network, card
+
+
+def freeze(network: Network, config: ModelConfig) -> None:
+    """Whatever is not to change."""
+    if config.transfer == "frozen_backbone":
+        network.freeze_backbone(config.frozen_layers, config.frozen_statistics)
+    if config.keep_statistics is True:
+        network.keep_statistics()
 
 
 def _check_anchors(anchors: np.ndarray, sizes: np.ndarray, fit: bool) -> None:

@@ -63,7 +63,7 @@ def rates_at(config: OptimizerConfig, budget: Budget, step: int, seconds: float,
     def warming(start: float, end: float) -> float:
         return start + (end - start) * min(shares_of_warmup)
 
-    lr = config.init_args.get("lr", config.lr) * (1 - (1 - config.final_lr_factor) * progress)
+    lr = config.peak_lr * (1 - (1 - config.final_lr_factor) * progress)
     return Rates(
         lr=warming(0, lr),
         bias_lr=warming(config.warmup_bias_lr, lr),

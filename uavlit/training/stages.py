@@ -6,6 +6,7 @@ from typing import Any
 
 from uavlit.config.recipes import changed, load, read_yaml
 from uavlit.config.schema import FitConfig, SourceConfig
+from uavlit.config.values import as_list
 from uavlit.errors import UserError
 
 STAGES = "stages"  # the folder, within a run or a sweep, that holds them
@@ -16,26 +17,33 @@ def has_earlier_stages(config: FitConfig) -> bool:
     return config.pretrain is not None or bool(_to_render(config))
 
 
-def _to_render(config: FitConfig) -> dict[str, dict[str, Any]]:
-    return {name: keys for name, keys in config.render if keys is not None and not getattr(config.data, name).path}
+def _to_render(config: FitConfig) -> dict[str, list[dict[str, Any]]]:
+    return {
+        name: as_list(sets) for name, sets in config.render if sets is not None and not getattr(config.data, name).path
+    }
 
 
 def with_rendered_data(config: FitConfig, folder_for: Callable[[str, Any], Path]) -> FitConfig:
-    """`folder_for` gives the place for a source's name and `sim` settings. What is there already is kept."""
-    for name, keys in _to_render(config).items():
+    """`folder_for` gives the place for a set's name and `sim` settings. What is there already is kept."""
+    for source, sets in _to_render(config).items():
         from uavlit.simulation.config import SimConfig
         from uavlit.simulation.generate import generate
 
-        if keys.get("backgrounds") == "real":
-            if not config.data.real.path:
-                raise UserError("This recipe renders data to match your own. Give that with --data.real.path FOLDER.")
-            keys = keys | {
-                "backgrounds": config.data.real.model_dump(mode="json"),
-                "thermal_range": config.data.thermal_range,
-            }
-        settings = load(SimConfig, keys)
-        config = changed(config, {f"data.{name}.path": generate(settings, folder_for(name, settings), resume=True)})
+        paths = []
+        for number, keys in enumerate(sets, 1):
+            settings = load(SimConfig, _with_real_backgrounds(keys, config))
+            name = source if len(sets) == 1 else f"{source}-{number}"
+            paths.append(generate(settings, folder_for(name, settings), resume=True))
+        config = changed(config, {f"data.{source}.path": paths})
     return config
+
+
+def _with_real_backgrounds(keys: dict[str, Any], config: FitConfig) -> dict[str, Any]:
+    if keys.get("backgrounds") != "real":
+        return keys
+    if not config.data.real.path:
+        raise UserError("This recipe renders data to match your own. Give that with --data.real.path FOLDER.")
+    return keys | {"backgrounds": config.data.real.model_dump(mode="json"), "thermal_range": config.data.thermal_range}
 
 
 def pretraining(config: FitConfig, keys: Mapping[str, Any]) -> FitConfig:
@@ -58,5 +66,5 @@ def _has_real_backgrounds(config: FitConfig) -> bool:
         if file.is_file()
     ]
     if config.render.synthetic and not folders:
-        return bool(config.render.synthetic.get("backgrounds"))
+        return any(keys.get("backgrounds") for keys in as_list(config.render.synthetic))
     return any(recipe.get("backgrounds", {}).get("path") for recipe in recipes)

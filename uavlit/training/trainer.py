@@ -14,8 +14,9 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 
+from uavlit.config.model import ModelConfig
 from uavlit.config.parts import ClassSpec
-from uavlit.config.schema import FitConfig, ModelConfig, TrainerConfig
+from uavlit.config.schema import FitConfig, TrainerConfig
 from uavlit.errors import UserError, suggestion
 from uavlit.inference.engines.devices import chosen_device, gains_from_bfloat16
 from uavlit.training.callbacks.run_checkpoints import AtomicCheckpointIO

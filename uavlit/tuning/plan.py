@@ -1,5 +1,6 @@
 """From a sweep file to its trials, each with checked settings. Needs neither Ray nor the data."""
 
+import logging
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,11 +10,14 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from uavlit.config.model import ModelConfig
 from uavlit.config.recipes import changed, flattened, load
-from uavlit.config.schema import FitConfig, ModelConfig, SyntheticConfig
+from uavlit.config.schema import FitConfig, SyntheticConfig
 from uavlit.errors import UserError
 from uavlit.training.stages import pretraining
 from uavlit.tuning.spec import Distribution, Grid, SweepConfig
+
+log = logging.getLogger(__name__)
 
 MOST_TRIALS = 10_000
 _STAGE_KEY = "pretrain."
@@ -45,6 +49,7 @@ class Plan:
                 "The base recipe pre-trains. Set its pretrain to null, and give the sweep a pretrain stage."
             )
         points = list(self._points())
+        self._start_alike(points)
         for seed, choices in product(dict.fromkeys(spec.seeds), points):
             trial = self._trial(choices, seed)
             if (
@@ -97,6 +102,15 @@ class Plan:
                 raise UserError("Give seeds in 'seeds', not as a swept key, so that they are averaged over.")
             yield self._free(choices)
 
+    def _start_alike(self, points: list[Choices]) -> None:
+        """The shipped weights fit one network. Were only its trials to start from them, it would win for that alone."""
+        baselines = [point | self._free(self.spec.baseline or {}) for point in points]
+        keys = ({key: value for key, value in one.items() if key.startswith("model.")} for one in points + baselines)
+        models = [changed(self._base, distinct).model for distinct in {repr(one): one for one in keys}.values()]
+        if len({model.starting_weights for model in models if model.init_from == "auto"}) > 1:
+            log.info("The shipped weights fit only some of these networks, so all start from random ones.")
+            self._base = changed(self._base, {"model.init_from": None})
+
     def _free(self, keys: Mapping[str, Any]) -> Choices:
         """Without those that the command line has pinned."""
         return {key: value for key, value in keys.items() if key.removeprefix(_STAGE_KEY) not in self.spec.pinned}
@@ -125,7 +139,7 @@ class Plan:
         own = {key: value for key, value in choices.items() if key.partition(".")[0] != "pretrain"}
         config = changed(self._base, own, {"seed": seed})
         if not (choices.get("pretrain", True) and self.spec.pretrain):
-            scratch = self.spec.pretrain and not (config.model.init_from or config.model.pretrained)
+            scratch = self.spec.pretrain and not (config.model.starting_weights or config.model.pretrained)
             return _without_idle_keys(changed(config, {"model.transfer": "full"}) if scratch else config), None
         # The stage takes the base's way of training, and from the trial only what shapes the network and its data.
         shared = {

@@ -10,7 +10,7 @@ from uavlit.data.mixture import read_mixture
 from uavlit.data.split_file import Split, frames_id
 from uavlit.errors import UserError
 from uavlit.evaluation.slices import check_fields
-from uavlit.models.transfer import check_has_weights
+from uavlit.models.adoption import with_network_of_weights
 from uavlit.training.preparing import seen_by, starting_card
 from uavlit.training.trainer import check_keys
 from uavlit.tuning.plan import Plan, Trial
@@ -30,13 +30,13 @@ def check_trials(plan: Plan, configs: Mapping[str, FitConfig], workers: int, fol
     validation_sets = set()
     for trial in plan.stages + plan.trials:
         config, first_model = configs[trial.name], (trial.stage or trial).config.model
-        selection = config.data.model_dump_json(include=_SELECTING), first_model.init_from, trial in plan.stages
+        selection = config.data.model_dump_json(include=_SELECTING), first_model.starting_weights, trial in plan.stages
         try:
             _check_settings(trial, config, workers, is_stage=trial in plan.stages)
             if selection not in by_selection:
                 file = saved.get("splits", {}).get(trial.name)
                 split = Split.read(folder / file) if file else None
-                seen = seen_by(starting_card(first_model)) if first_model.init_from else None
+                seen = seen_by(starting_card(first_model)) if first_model.starting_weights else None
                 mixture = read_mixture(config.data, seen, split, hold_out)
                 check_fields(mixture.val, config.eval)
                 by_selection[selection] = file or f"{SPLITS}/{trial.name}.json"
@@ -62,4 +62,4 @@ def _check_settings(trial: Trial, config: FitConfig, workers: int, is_stage: boo
     if config.data.batch_size % workers:
         raise UserError(f"data.batch_size counts all workers, so it must be a multiple of {workers}.")
     if trial.stage is None:
-        check_has_weights(config.model)
+        with_network_of_weights(config.model, trial.choices)

@@ -39,5 +39,5 @@ def _with_absolute_paths(value: Any, key: str = "") -> Any:
         return {name: _with_absolute_paths(inner, key if name == "choice" else name) for name, inner in value.items()}
     if isinstance(value, list | tuple):
         return [_with_absolute_paths(inner, key) for inner in value]
-    is_path = key.rpartition(".")[2] in ("path", "init_from") and isinstance(value, str | Path)
+    is_path = key.rpartition(".")[2] in ("path", "init_from") and isinstance(value, str | Path) and value != "auto"
     return str(Path(value).expanduser().resolve()) if is_path else value

@@ -1,25 +1,26 @@
-"""Draws a shot: a backdrop (traced, warped from a plate, or a photograph), and the actors over it."""
+"""Draws a shot: whole, or only its actors, over a photograph or over a plate that many shots share."""
 
-from dataclasses import replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
+from uavlit.simulation.assets.paints import Paint
+from uavlit.simulation.backends.embedded.renderer import TILE_PX, Picture, no_tiles, render, start_warp
 from uavlit.simulation.backends.embedded.scenes import SCENES
 from uavlit.simulation.backends.embedded.site import Site
-from uavlit.simulation.backends.embedded.tracer import Group, Scenery, start_warp, trace_actors, trace_scenery
 from uavlit.simulation.backends.embedded.weather import add_precipitation, atmosphere
-from uavlit.simulation.geometry import Camera, box_size
+from uavlit.simulation.backends.embedded.world import World, scenery
+from uavlit.simulation.geometry import Camera
 from uavlit.simulation.shots import Actor, Capture, Light, Shot, Stage
 
 PLATE_SOFTNESS_PX = 0.45  # the blur that bilinear warping gives a plate, which actors must share
 PHOTO_SOFTNESS_PX = (0.4, 0.85)  # a photograph has already been through a lens
-THERMAL_SOFTNESS_PX = (0.6, 1.1)  # and a thermal lens is softer
-MAX_HIDDEN = 0.65  # the share of a target that scenery may cover
-MIN_CONTRAST = 8  # grey levels
-MARGIN_PX = 4  # room round an actor for that blur
+THERMAL_SOFTNESS_PX = (0.5, 1.1)  # and a thermal lens is softer
+MAX_HIDDEN = 0.7  # the share of a target that other things may cover
+MIN_CONTRAST, BUSY_FACTOR = 7, 1.5  # grey levels on a plain backdrop; and what a busy one adds, by its own contrast
+MARGIN_PX = 8  # room round an actor for that blur, and for the dimness under it
 
 
 class EmbeddedBackend:
@@ -28,87 +29,96 @@ class EmbeddedBackend:
         self.thermal = thermal
         # Frames come clip by clip, so the last of each is all that is worth keeping.
         self._scenery = lru_cache(1)(self._lay_out)
-        self._plate = lru_cache(1)(self._trace_stage)
+        self._plate = lru_cache(1)(self._draw_plate)
 
     def capture(self, shot: Shot) -> Capture:
-        camera, setting = shot.camera, shot.setting
-        rng = np.random.default_rng(camera.matrix.view(np.uint32).ravel())  # differs shot by shot
-        if not isinstance(setting, Stage):
-            air = atmosphere(shot.light, self.thermal, rng) | {"visibility": 1e9}
-            softness = rng.uniform(*THERMAL_SOFTNESS_PX if self.thermal else PHOTO_SOFTNESS_PX)
-            return self._add_actors(shot, setting.read(), air, Group([], self.thermal), softness)
-
-        if shot.plate is None:
-            backdrop, softness = self._trace_stage(setting, shot.light, camera), 0.0
+        rng = np.random.default_rng(shot.camera.matrix.view(np.uint32).ravel())  # differs shot by shot
+        actors = shot.targets + shot.distractors
+        if isinstance(shot.setting, Stage):
+            solids, world = self._scenery(shot.setting)
+            image, picture = self._on_stage(shot, shot.setting, world.with_actors(actors, self.thermal), rng)
         else:
-            plate = self._plate(setting, shot.light, shot.plate)
-            backdrop, softness = _warp(plate, shot.plate, camera), PLATE_SOFTNESS_PX
-        air = self._air(setting, shot.light)
-        drawn = self._add_actors(shot, backdrop, air, self._scenery(setting), softness)
-        image = add_precipitation(drawn.image, shot.light.weather, rng)
-        if self.thermal:
-            image = cv2.GaussianBlur(image, (0, 0), rng.uniform(*THERMAL_SOFTNESS_PX))
-        return replace(drawn, image=image)
+            solids, world = [], scenery([], [], Paint(0, 0, 0, 0), self.thermal)
+            image, picture = self._on_photo(shot, shot.setting.read(), world.with_actors(actors, self.thermal), rng)
+        everything = actors + ([] if shot.plate else solids)
+        obscure = picture.hidden[: len(everything)] > MAX_HIDDEN
+        for index, window in enumerate(find_objects(picture.mask, len(everything)) if everything else []):
+            if window and (index < len(shot.targets) or everything[index].model.kind):
+                obscure[index] |= _is_faint(image, picture.mask, index + 1, window)
+        return Capture(image, picture.mask, shot.camera, obscure, everything[len(shot.targets) :])
 
     def close(self) -> None:
         self._scenery.cache_clear()
         self._plate.cache_clear()
 
-    def _lay_out(self, stage: Stage) -> Scenery:
-        site = Site(stage, self.thermal)
+    def _on_stage(self, shot: Shot, stage: Stage, world: World, rng: np.random.Generator) -> tuple[np.ndarray, Picture]:
+        if shot.plate is None:
+            picture = render(world, shot.camera, self._air(stage, shot.light))
+            image = cv2.cvtColor(picture.rgba, cv2.COLOR_RGBA2RGB)
+        else:  # a plate holds no shadows of actors: theirs would fall far from the drones that cast them
+            tiles = _tiles_of_actors(world, shot.camera, None)
+            picture = render(world, shot.camera, self._air(stage, shot.light), tiles, shadows=False)
+            backdrop = _warp(self._plate(stage, shot.light, shot.plate), shot.plate, shot.camera)
+            image = _laid_over(backdrop, picture.rgba, tiles, PLATE_SOFTNESS_PX)
+        if self.thermal:
+            return cv2.GaussianBlur(image, (0, 0), rng.uniform(*THERMAL_SOFTNESS_PX)), picture
+        return add_precipitation(image, shot.light.weather, rng), picture
+
+    def _on_photo(
+        self, shot: Shot, photo: np.ndarray, world: World, rng: np.random.Generator
+    ) -> tuple[np.ndarray, Picture]:
+        air = atmosphere(shot.light, self.thermal, rng) | {"visibility": 1e9, "patchiness": 0}
+        tiles = _tiles_of_actors(world, shot.camera, shot.light.to_sun)
+        picture = render(world, shot.camera, air, tiles)
+        softness = rng.uniform(*THERMAL_SOFTNESS_PX if self.thermal else PHOTO_SOFTNESS_PX)
+        return _laid_over(photo, picture.rgba, tiles, softness), picture
+
+    def _lay_out(self, stage: Stage) -> tuple[list[Actor], World]:
+        site = Site(stage)
         SCENES[stage.scene](site)
-        return Scenery(site)
+        solids = sorted(site.solids, key=lambda solid: solid.model.kind is None)  # the first have the edges of a mask
+        return solids, scenery(solids, site.decals, site.ground, self.thermal)
 
     def _air(self, stage: Stage, light: Light) -> dict:
-        return atmosphere(light, self.thermal, np.random.default_rng(stage.seed))
+        return atmosphere(light, self.thermal, np.random.default_rng([stage.seed, int(10 * abs(light.sun_deg))]))
 
-    def _trace_stage(self, stage: Stage, light: Light, camera: Camera) -> np.ndarray:
-        return trace_scenery(camera, self._air(stage, light), self._scenery(stage))
-
-    def _add_actors(self, shot: Shot, image: np.ndarray, air: dict, scenery: Group, softness: float) -> Capture:
-        actors = shot.targets + shot.distractors
-        grids = np.zeros(image.shape[:2], np.uint8)
-        for actor in actors:
-            # A plate holds no shadows of actors: theirs would fall far from the drones that cast them.
-            _ask_for_rays(grids, actor, shot.camera, None if shot.plate else shot.light.to_sun)
-        group = Group(actors, self.thermal)
-        layer, mask, hidden = trace_actors(shot.camera, air, scenery, group, len(shot.targets), grids)
-        backdrop = image.copy()
-        outlines, _ = cv2.findContours(grids, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        for x, y, width, height in map(cv2.boundingRect, outlines):
-            window = np.s_[y : y + height, x : x + width]
-            patch = cv2.GaussianBlur(layer[window], (0, 0), softness) if softness else layer[window]
-            blended = image[window] * (1 - patch[..., 3:]) + 255 * patch[..., :3]
-            image[window] = np.clip(blended + 0.5, 0, 255)
-            layer[window] = 0  # windows may overlap, and nothing is to be drawn twice
-        return Capture(
-            image, mask, shot.camera, (hidden > MAX_HIDDEN) | _camouflaged(image, backdrop, mask, len(hidden))
-        )
+    def _draw_plate(self, stage: Stage, light: Light, camera: Camera) -> np.ndarray:
+        return cv2.cvtColor(render(self._scenery(stage)[1], camera, self._air(stage, light)).rgba, cv2.COLOR_RGBA2RGB)
 
 
-def _ask_for_rays(grids: np.ndarray, actor: Actor, camera: Camera, to_sun: np.ndarray | None) -> None:
-    """Raise `grids` over the actor and its shadow. The smaller it is, the more rays a pixel gets."""
-    corners = actor.to_world(actor.model.corners)
-    size = box_size(camera.project_box(corners))
-    regions = [(corners, 4 if size < 14 else 3 if size < 48 else 2)]
+def _tiles_of_actors(world: World, camera: Camera, to_sun: np.ndarray | None) -> np.ndarray:
+    """Those that an actor or its shadow may touch."""
+    tiles, regions = no_tiles(camera), world.corners[: world.actor_count]
     if to_sun is not None and to_sun[2] < 0:
-        regions.append((corners - corners[:, 2:] / to_sun[2] * to_sun, 2 if size < 48 else 1))
-    for points, grid in regions:
-        box = camera.project_box(points) + np.array([-1, -1, 1, 1]) * MARGIN_PX
+        regions = np.concatenate([regions, regions - regions[..., 2:] / to_sun[2] * to_sun])
+    for corners in regions:
+        box = camera.project_box(corners) + np.array([-1, -1, 1, 1]) * MARGIN_PX
         if np.isfinite(box).all():
-            left, top, right, bottom = np.clip(box, 0, max(grids.shape)).astype(int)
-            window = grids[top:bottom, left:right]
-            np.maximum(window, grid, out=window)
+            left, top, right, bottom = np.clip(box // TILE_PX + (0, 0, 1, 1), 0, max(tiles.shape)).astype(int)
+            tiles[top:bottom, left:right] = True
+    return tiles
 
 
-def _camouflaged(image: np.ndarray, backdrop: np.ndarray, mask: np.ndarray, targets: int) -> np.ndarray:
-    """Whether each target changes the picture by too little to be told from the texture behind it."""
-    faint = np.zeros(targets, bool)
-    for index, window in enumerate(find_objects(mask, targets)):
-        if window is not None:
-            change = cv2.absdiff(image[window], backdrop[window]).max(2)[mask[window] == index + 1]
-            faint[index] = np.percentile(change, 90) < MIN_CONTRAST + backdrop[window].std((0, 1)).mean()
-    return faint
+def _laid_over(backdrop: np.ndarray, rgba: np.ndarray, tiles: np.ndarray, softness: float) -> np.ndarray:
+    outlines, _ = cv2.findContours(tiles.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    for x, y, width, height in TILE_PX * np.array([cv2.boundingRect(outline) for outline in outlines], int):
+        window = np.s_[y : y + height, x : x + width]
+        layer = cv2.GaussianBlur(rgba[window], (0, 0), softness)
+        kept = cv2.multiply(backdrop[window], cv2.merge([255 - layer[..., 3]] * 3), scale=1 / 255)
+        backdrop[window] = cv2.add(kept, cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB))
+        rgba[window] = 0  # windows may overlap, and nothing is to be drawn twice
+    return backdrop
+
+
+def _is_faint(image: np.ndarray, mask: np.ndarray, number: int, window: tuple[slice, ...]) -> bool:
+    """Whether even the clearest tenth of a target cannot be told from what lies round it."""
+    wider = tuple(slice(max(span.start - 2, 0), span.stop + 2) for span in window)
+    pixels, is_target = image[wider], mask[wider] == number
+    if is_target.all():
+        return False
+    contrast = abs(pixels - np.median(pixels[~is_target], axis=0)).max(2)
+    enough = MIN_CONTRAST + BUSY_FACTOR * np.median(contrast[~is_target])
+    return bool((contrast[is_target] >= enough).mean() < 0.1)
 
 
 def _warp(plate: np.ndarray, source: Camera, camera: Camera) -> np.ndarray:

@@ -123,9 +123,16 @@ def _add_classes(labels: Labels, file: str, content: dict[str, Any]) -> None:
         if labels.classes.setdefault(class_id, str(name).strip()) != str(name).strip():
             raise UserError(f"{file}: the id {class_id} is given to {labels.classes[class_id]} and to {name}.")
     if isinstance(content.get("info"), dict) and content["info"].get("description") == "uavlit sim":
-        # A rendered set has its backgrounds' classes. It also draws cars and birds, and labels only its targets.
-        targets = {box["category_id"] for box in content["annotations"] if "mask_pixels" in box.get("attributes", {})}
-        labels.unlabelled_classes = labels.classes.keys() - targets if targets else set()
+        labels.unlabelled_classes = _not_drawn(content, labels.classes)
+
+
+def _not_drawn(content: dict[str, Any], classes: dict[int, str]) -> set[int]:
+    """A rendered set has all its backgrounds' classes, but says nothing of those that it does not draw as such."""
+    if drawn := content["info"].get("drawn_classes"):
+        return {class_id for class_id, name in classes.items() if name not in drawn}
+    # Format version 1 labelled one class.
+    targets = {box["category_id"] for box in content["annotations"] if "mask_pixels" in box.get("attributes", {})}
+    return classes.keys() - targets if targets else set()
 
 
 def _metadata(image: dict[str, Any]) -> dict[str, str]:

@@ -14,13 +14,19 @@ _EXPORT = (
 )
 
 
+class UnlabelledError(UserError):
+    """The path holds images or videos, and nothing that could be their labels."""
+
+
 def foreign_labels(files: Files) -> dict[str, Kind]:
     """The label files of formats that uavlit does not read."""
     return {file: kind for file, kind in _kinds(files).items() if kind in FOREIGN_KINDS}
 
 
 def refusal(files: Files) -> UserError:
-    return UserError(_by_content(files) or _without_labels(files))
+    if files.path.is_file() and (is_image(files.path.name) or is_video(files.path.name)):
+        return UnlabelledError(f"{files.path} has no labels. Give a folder that holds both, or use `uavlit predict`.")
+    return UserError(reason) if (reason := _by_content(files)) else _without_labels(files)
 
 
 def _kinds(files: Files) -> dict[str, Kind]:
@@ -51,20 +57,18 @@ def _by_content(files: Files) -> str | None:
     return None
 
 
-def _without_labels(files: Files) -> str:
+def _without_labels(files: Files) -> UserError:
     path = files.path
     if path.is_file():
-        if is_image(path.name) or is_video(path.name):
-            return f"{path} has no labels. Give a folder that holds both, or use `uavlit predict`."
-        return f"{path} is not a COCO file, a data.yaml or another label file that uavlit knows. {_EXPORT}"
+        return UserError(f"{path} is not a COCO file, a data.yaml or another label file that uavlit knows. {_EXPORT}")
     media = files.images(path) or files.below(path, *VIDEO_SUFFIXES)
     if not media:
         unreadable = [f" {file}: {why}." for file in files.below(path) if (why := why_unreadable(file))]
-        return f"{path} holds no images, videos or labels that uavlit can read.{''.join(unreadable[:1])}"
+        return UserError(f"{path} holds no images, videos or labels that uavlit can read.{''.join(unreadable[:1])}")
     others = [file for file in files.below(path, *LABEL_SUFFIXES) if files.is_named_after_an_image(file)]
     if others := others or files.below(path, ".json", ".xml"):
-        return f"{others[0]} is in no label format that uavlit knows. {_EXPORT}"
-    return (
+        return UserError(f"{others[0]} is in no label format that uavlit knows. {_EXPORT}")
+    return UnlabelledError(
         f"{path} has no label files for {media[0]} and its like. {_EXPORT} "
         "An image with no objects may have an empty text file of its own name."
     )

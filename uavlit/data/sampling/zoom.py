@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from uavlit.boxes import sides
+from uavlit.config.card import ModelCard
 from uavlit.config.schema import DataConfig
 from uavlit.data.mixture import Mixture
 from uavlit.data.records import Records
@@ -16,22 +17,34 @@ log = logging.getLogger(__name__)
 
 _NEAR_ENOUGH = 1.5  # a little over one step
 _ENOUGH_PIXELS = 24  # for all but the smallest twentieth of each class. A loose box's object has half as many
-_FEWEST_CELLS = 2.5  # across the median object of each class
+_FEWEST_CELLS, _CELLS_FOR_OTHERS = 2.5, 4.5  # across the median object of each class
 _FEWEST_OBJECTS = 10  # a class with fewer does not enlarge the frames for all others
 _USUAL_STEPS, _MOST_STEPS = 1, 2  # of enlarging, each by the square root of two
 _RESAMPLES, _MOST_FRAMES = 100, 500
 
 
-def chosen_zoom(config: DataConfig, mixture: Mixture, finest_stride: int = 8, inherited: float | None = None) -> float:
-    """By the real objects, if there are any. Starting weights keep their zoom, unless the objects are far from it."""
+def chosen_zoom(
+    config: DataConfig,
+    mixture: Mixture,
+    finest_stride: int = 8,
+    start: ModelCard | None = None,
+    may_enlarge: bool = False,
+) -> float:
+    """By the real objects, if there are any. Starting weights keep their zoom, unless the objects are far from it.
+
+    `may_enlarge` is for weights that have learned many sizes: smaller objects then always get the zoom that they need.
+    """
     if config.zoom != "auto":
         return config.zoom
     if config.sampling == "resize":
         return 1.0
     real = mixture.train.take(np.arange(mixture.real_count))
-    zoom = fitting_zoom(real if real.has_objects.any() else mixture.train, finest_stride)
+    # Weights that learned on whole frames, as YOLOv5's did on COCO, know larger objects than ours do.
+    cells = _CELLS_FOR_OTHERS if start and start.resize_to else _FEWEST_CELLS
+    zoom = fitting_zoom(real if real.has_objects.any() else mixture.train, finest_stride, cells)
+    inherited = start.zoom if start and not start.resize_to else None
     if inherited and max(inherited / zoom, zoom / inherited) < _NEAR_ENOUGH:
-        zoom = inherited
+        zoom = max(zoom, inherited) if may_enlarge else inherited
     if zoom != 1:
         log.info("To suit the objects' sizes, frames are resized by %.2g, in training and in prediction.", zoom)
     return zoom
@@ -46,7 +59,7 @@ def zoomed(records: Records, config: DataConfig, zoom: float) -> tuple[np.ndarra
     return sizes, records.boxes * np.tile(sizes / records.sizes, 2)[records.owners]
 
 
-def fitting_zoom(records: Records, finest_stride: int) -> float:
+def fitting_zoom(records: Records, finest_stride: int, cells: float = _FEWEST_CELLS) -> float:
     """A power of the square root of two.
 
     Pixels beyond what the smallest objects need cost time and context. Objects of a cell or two are placed badly.
@@ -57,7 +70,7 @@ def fitting_zoom(records: Records, finest_stride: int) -> float:
     smallest = min(np.percentile(sizes[labels == label], 5) for label in classes)
     steps_allowed = min(_steps(_ENOUGH_PIXELS / smallest), 0)
     steps_needed = max(
-        _steps_to_reach(_FEWEST_CELLS * finest_stride, sizes[labels == label], frames[labels == label])
+        _steps_to_reach(cells * finest_stride, sizes[labels == label], frames[labels == label])
         for label in classes[counts >= min(_FEWEST_OBJECTS, counts.max())]
     )
     steps = min(max(steps_needed, steps_allowed), _MOST_STEPS)

@@ -20,7 +20,8 @@ def can_fuse(device: torch.device) -> bool:
 
 def fuse_norms(network: nn.Module) -> None:
     """A synchronised BatchNorm stays as it is, as the fused one sees only its own process's batch."""
-    blocks = [block for block in network.modules() if isinstance(block, Conv) and type(block.norm) is nn.BatchNorm2d]
+    blocks = [block for block in network.modules() if isinstance(block, Conv) and block.activation == "silu"]
+    blocks = [block for block in blocks if type(block.norm) is nn.BatchNorm2d]
     if not blocks:
         return
     try:
