@@ -51,7 +51,8 @@ def _fine_tuning(model: ModelConfig, start: Weights, mixture: Mixture) -> tuple[
         return rates.afresh, False
     has_few, is_whole = _labelled_frames(mixture) < _FEW_FRAMES, start.model.network == model.network
     is_gentle = has_few and is_whole and len(known) == len(mixture.train.classes)
-    return rates.gentle if is_gentle else rates.usual, is_whole and (has_few or model.backbone != "plain")
+    keeps_statistics = is_whole and (has_few or model.backbone != "plain")
+    return (rates.gentle if is_gentle else rates.usual), keeps_statistics
 
 
 def windows_for(model: ModelConfig, asked: FitConfig) -> dict[str, int]:

@@ -1,1 +1,1 @@
-"""A headless ray tracer, on NVIDIA Warp's CPU build."""
+"""A headless rasteriser, on NVIDIA Warp's CPU build."""
