@@ -12,7 +12,7 @@ from uavlit.simulation.backends.embedded.raster import Samples, Things, View, dr
 wp.set_module_options({"enable_backward": False})
 
 GRAIN_SIDE = 512
-SIDE, MIDDLE, SPREAD, LEVELS = textures.SIDE, textures.MIDDLE, textures.SPREAD, textures.SIDE.bit_length()
+SIDE, MIDDLE, SPREAD = textures.SIDE, textures.MIDDLE, textures.SPREAD
 MOTTLING, TEXTURE, REPEAT, GLOSS, GLOW = map(Paint._fields.index, ("mottling", "texture", "repeat_m", "gloss", "glow"))
 FARTHEST = 20000.0  # metres
 
